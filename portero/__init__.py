@@ -1,0 +1,1 @@
+"""Portero: the doorkeeper of a telephone service."""
