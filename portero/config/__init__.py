@@ -1,0 +1,1 @@
+"""Settings, languages, and the files that people write."""
