@@ -1,0 +1,80 @@
+"""Pretrained models: from the folder PORTERO_MODELS, or fetched once from the hub and checked."""
+
+import hashlib
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from portero.config.errors import Refusal
+
+if TYPE_CHECKING:
+    import onnxruntime
+
+WEIGHTS = Path(__file__).parent / "weights"
+"""What the project trained itself."""
+
+
+@dataclass(frozen=True)
+class Model:
+    title: str
+    repository: str
+    revision: str
+    file: str
+    sha256: str
+
+    def find(self) -> Path | None:
+        """The file, if it is on this machine already."""
+        places = [cache() / self.sha256 / self.file]
+        if folder := os.environ.get("PORTERO_MODELS"):
+            named = Path(folder).expanduser()
+            if not named.is_dir():
+                raise Refusal(f"PORTERO_MODELS: {named} is not a folder")
+            places[:0] = [named / self.repository.split("/")[1] / self.file, named / self.file]
+        return next((place for place in places if place.is_file()), None)
+
+    def fetch(self) -> Path:
+        return self.find() or self._download()
+
+    def _download(self) -> Path:
+        import huggingface_hub  # slow to import, and needed once
+
+        print(f"Fetching {self.title} from {self.repository}, once.", file=sys.stderr)
+        try:
+            fetched = Path(
+                huggingface_hub.hf_hub_download(self.repository, self.file, revision=self.revision)
+            ).resolve()
+        except Exception as error:  # the hub's client passes on those of its HTTP library too
+            raise Refusal(
+                f"{self.title} could not be fetched ({type(error).__name__}); try again, or put"
+                f" {self.file} from huggingface.co/{self.repository} in the folder PORTERO_MODELS"
+            ) from error
+        with fetched.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
+                fetched.unlink()
+                raise Refusal(f"{self.title} arrived damaged and was thrown away; try again")
+        checked = cache() / self.sha256 / self.file
+        checked.parent.mkdir(parents=True, exist_ok=True)
+        link = checked.with_suffix(f".{os.getpid()}")
+        link.symlink_to(fetched)
+        return link.replace(checked)
+
+
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "portero"
+
+
+def session(model: Path) -> "onnxruntime.InferenceSession":
+    """One thread a model: calls are what runs side by side."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_mem_pattern = False  # it would keep a plan for every length of input
+    try:
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise Refusal(f"{model}: not a whole ONNX model; delete it and try again") from error

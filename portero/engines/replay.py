@@ -1,0 +1,66 @@
+"""The replay guard: has this very utterance been heard before?
+
+Nobody says a thing twice with the same pitch at the same instants. Where the harmonics lie, from
+moment to moment, survives codecs, noise and rooms; so that is what a fingerprint keeps, one bit
+for each frequency in the loudest moments. The words cannot be rebuilt from it: it lacks the
+spectrum's envelope.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from portero.codecs.audio import Audio
+from portero.engines.spectra import Floats, power_spectra
+
+SAME = 0.165
+"""The likeness above which two utterances are one. Tuned on the tuning speakers."""
+
+_WINDOW = np.hanning(448).astype(np.float32)
+_BINS = slice(20, 148)  # 310 to 2,300 Hz
+_WIDTH = _BINS.stop - _BINS.start
+_ENVELOPE = 13  # bins
+_MOMENTS, _PARTS = 30, 6
+_APART = 3  # frames of 10 ms
+_MOMENT = np.dtype([("frame", "<u2"), ("bits", "u1", _WIDTH // 8)])
+
+
+class Texture:
+    def __init__(self, audio: Audio) -> None:
+        power = power_spectra(audio, _WINDOW, 512)
+        self._loudness = power[:, _BINS].sum(axis=1)
+        logs = np.log(power + 1e-12)
+        sums = np.cumsum(logs, axis=1)
+        low = _BINS.start - _ENVELOPE // 2 - 1
+        envelope = sums[:, low + _ENVELOPE :][:, :_WIDTH] - sums[:, low:][:, :_WIDTH]
+        ripple = logs[:, _BINS] - envelope / _ENVELOPE
+        # What stays the same throughout is the line's, or a monotone's, and not this utterance's.
+        loud = self._loudness >= np.percentile(self._loudness, 60)
+        ripple = np.clip(ripple - ripple[loud].mean(axis=0), -2, 2)
+        self._ripple: Floats = ripple / np.sqrt(np.mean(ripple**2, axis=1, keepdims=True) + 1e-9)
+
+    def fingerprint(self) -> bytes:
+        frames = np.sort(np.argsort(-self._loudness[::_APART])[:_MOMENTS]) * _APART
+        moments = np.zeros(len(frames), _MOMENT)
+        moments["frame"], moments["bits"] = (
+            frames - frames[0],
+            np.packbits(self._ripple[frames] > 0, 1),
+        )
+        return moments.tobytes()
+
+    def likeness(self, fingerprints: Sequence[bytes]) -> float:
+        """To the nearest of them, at its best alignment: 0 by chance, and 1 for a perfect copy."""
+        return max(map(self._likeness, fingerprints), default=0)
+
+    def _likeness(self, fingerprint: bytes) -> float:
+        moments = np.frombuffer(fingerprint, _MOMENT)
+        signs = np.unpackbits(moments["bits"], axis=1).astype(np.float32) * 2 - 1
+        frames, span = moments["frame"].astype(int), int(moments["frame"][-1])
+        agreement = np.zeros((len(frames), len(self._ripple) + 2 * span), np.float32)
+        agreement[:, span : span + len(self._ripple)] = signs @ self._ripple.T / _WIDTH
+        aligned = sliding_window_view(agreement, len(self._ripple) + span, axis=1)
+        aligned = aligned[np.arange(len(frames)), frames]
+        # An honest take can match an old one in a digit or two. A copy matches all the way through.
+        best = np.resize(aligned[:, aligned.sum(axis=0).argmax()], _MOMENTS)
+        return float(np.sort(best.reshape(_PARTS, -1).mean(axis=1))[: _PARTS // 2].mean())

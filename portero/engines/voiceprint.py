@@ -1,0 +1,73 @@
+"""A voice as the verifiers measure it in a call, and as it is kept. Arrays go by verifier."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+
+from portero.codecs.audio import Decibels, Seconds
+from portero.engines.spectra import Floats
+
+LEAST_SPEECH: Seconds = 0.25
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: Seconds
+    snr: Decibels
+    rows: dict[str, Floats] = field(repr=False)
+    """Empty if there was too little speech, or anything in it was not a number."""
+
+
+def pooled(samples: Iterable[Sample]) -> Sample:
+    """As if they had been one utterance."""
+    usable = [sample for sample in samples if sample.rows]
+    if not usable:
+        return Sample(0, 0, {})
+    seconds = sum(sample.seconds for sample in usable)
+    return Sample(
+        seconds,
+        sum(min(sample.snr, 35) * sample.seconds for sample in usable) / seconds,
+        {name: np.concatenate([sample.rows[name] for sample in usable]) for name in usable[0].rows},
+    )
+
+
+@dataclass(frozen=True)
+class Voiceprint:
+    seconds: Seconds
+    snr: Decibels
+    enrolled: dict[str, Floats] = field(repr=False)
+    """Each verifier's summary of the enrolment. It never changes."""
+    learnt: dict[str, Floats] = field(default_factory=dict, repr=False)
+    """The same of later grants. It never outweighs the enrolment."""
+
+    def summary(self, verifier: str) -> Floats:
+        return self.enrolled[verifier] + self.learnt.get(verifier, np.float32(0))
+
+    def learning(self, summaries: dict[str, Floats], seconds: Seconds) -> "Voiceprint":
+        """A running mean, in which each new occasion counts for a third."""
+        weight = np.float32(min(self.seconds / seconds, 2) / 3)
+        learnt = {
+            name: self.learnt.get(name, np.float32(0)) * np.float32(2 / 3)
+            + summaries[name] * weight
+            for name in self.enrolled
+        }
+        return Voiceprint(self.seconds, self.snr, self.enrolled, learnt)
+
+    def dump(self) -> bytes:
+        arrays = {f"enrolled/{name}": array for name, array in self.enrolled.items()}
+        arrays |= {f"learnt/{name}": array for name, array in self.learnt.items()}
+        arrays["quality"] = np.array([self.seconds, self.snr], np.float32)
+        return safetensors.numpy.save(arrays)
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        arrays = safetensors.numpy.load(data)
+        seconds, snr = arrays.pop("quality").tolist()
+        parts: dict[str, dict[str, Floats]] = {"enrolled": {}, "learnt": {}}
+        for key, array in arrays.items():
+            part, _, name = key.partition("/")
+            parts[part][name] = array
+        return cls(seconds, snr, **parts)

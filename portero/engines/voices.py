@@ -1,0 +1,155 @@
+"""The speaker verifiers together: samples, voiceprints, and one scored against the other."""
+
+import functools
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+
+from portero.codecs.audio import Audio, duration
+from portero.config.errors import Refusal
+from portero.engines import campp, fusion, hub
+from portero.engines.activity import Speech, speech_in
+from portero.engines.built_in import GmmVerifier
+from portero.engines.cohort import Cohort, Neighbours
+from portero.engines.fusion import Calibration, Cues, Score
+from portero.engines.gmm import Gmm
+from portero.engines.spectra import Floats
+from portero.engines.voiceprint import LEAST_SPEECH, Sample, Voiceprint
+
+log = logging.getLogger(__name__)
+
+
+class Verifier(Protocol):
+    def measure(self, speech: Speech) -> Floats:
+        """Rows, which can be joined to those of other utterances."""
+
+    def summarise(self, rows: Floats) -> Floats:
+        """What a voiceprint keeps. Summaries can be added."""
+
+    def model(self, summary: Floats) -> Floats:
+        """A vector. Models can be averaged, and compared by their dot product."""
+
+    def score(self, models: Floats, rows: Floats) -> Floats: ...
+
+
+class Voices:
+    def __init__(
+        self, verifiers: Mapping[str, Verifier], calibration: Calibration, cohort: list[Voiceprint]
+    ) -> None:
+        self.verifiers, self.calibration, self._shipped = verifiers, calibration, cohort
+
+    @classmethod
+    def load(cls, calibration: Path | None = None, *, neural: bool = True) -> Self:
+        weights = np.load(hub.WEIGHTS / "voices.npz")
+        background = Gmm(weights["weights"], weights["means"], weights["variances"])
+        verifiers: dict[str, Verifier] = {"gmm": GmmVerifier(background)}
+        if model := _neural_model() if neural else None:
+            network = campp.Network(model)
+            verifiers["campp"] = campp.NeuralVerifier(
+                network, weights["centre"], weights["whitening"]
+            )
+        summaries = {name: weights[f"cohort_{name}"].astype(np.float32) for name in verifiers}
+        cohort = [
+            Voiceprint(9, 30, {name: each[index] for name, each in summaries.items()})
+            for index in range(len(summaries["gmm"]))
+        ]
+        return cls(verifiers, Calibration.load(calibration), cohort)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted(self.verifiers))
+
+    def only(self, name: str) -> "Voices":
+        cohort = [replace(each, enrolled={name: each.enrolled[name]}) for each in self._shipped]
+        return Voices({name: self.verifiers[name]}, self.calibration, cohort)
+
+    def sample(self, audio: Audio) -> Sample:
+        speech = speech_in(audio)
+        seconds, rows = duration(speech.alone), {}
+        if seconds >= LEAST_SPEECH:
+            rows = {name: verifier.measure(speech) for name, verifier in self.verifiers.items()}
+        finite = all(np.isfinite(each).all() for each in rows.values())
+        return Sample(seconds, speech.snr, rows if finite else {})
+
+    def enrol(self, sample: Sample) -> Voiceprint:
+        if not sample.rows:
+            raise Refusal("there is no speech to enrol")
+        return Voiceprint(sample.seconds, sample.snr, self.summaries(sample))
+
+    def summaries(self, sample: Sample) -> dict[str, Floats]:
+        return {name: each.summarise(sample.rows[name]) for name, each in self.verifiers.items()}
+
+    def can_check(self, voiceprint: Voiceprint) -> bool:
+        return voiceprint.enrolled.keys() <= self.verifiers.keys()
+
+    def models(self, voiceprint: Voiceprint) -> dict[str, Floats]:
+        names = sorted(voiceprint.enrolled.keys() & self.verifiers.keys())
+        return {name: self.verifiers[name].model(voiceprint.summary(name)) for name in names}
+
+    def cohort(self, voiceprints: Mapping[str, Voiceprint]) -> Cohort:
+        return Cohort({who: self.models(each) for who, each in voiceprints.items()})
+
+    def decoy(self, lot: int) -> Voiceprint:
+        return self._shipped[lot % len(self._shipped)]
+
+    def claim(self, voiceprint: Voiceprint, site: Neighbours) -> "Claim":
+        assert self.can_check(voiceprint)
+        models = self.models(voiceprint)
+        shipped = self._shipped_cohort.near(models).means
+        stacks = {
+            name: np.array([model, shipped[name], site.means.get(name, shipped[name])])
+            for name, model in models.items()
+        }
+        return Claim(self, voiceprint, stacks, site.trust)
+
+    @functools.cached_property
+    def _shipped_cohort(self) -> Cohort:
+        return self.cohort({f"shipped {index}": each for index, each in enumerate(self._shipped)})
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That a voice is the one in a voiceprint."""
+
+    voices: Voices
+    voiceprint: Voiceprint
+    models: dict[str, Floats]
+    """By verifier: the voiceprint's, its shipped neighbours', and its neighbours' at the site."""
+    trust: float
+
+    def llr(self, sample: Sample) -> float:
+        """Minus infinity for anything that cannot be scored."""
+        llr = (
+            self.voices.calibration.of(self.models).llr(self.cues(sample))
+            if sample.rows
+            else math.nan
+        )
+        return llr if math.isfinite(llr) else -math.inf
+
+    def threshold(self, false_accept_rate: float) -> float:
+        return self.voices.calibration.of(self.models).threshold(false_accept_rate, self.trust)
+
+    def cues(self, sample: Sample) -> Cues:
+        scores = {}
+        for name, models in self.models.items():
+            own, *others = self.voices.verifiers[name].score(models, sample.rows[name]).tolist()
+            scores[name] = Score(own, others, (models[1:] @ models[0]).tolist())
+        enrolment = (self.voiceprint.seconds, self.voiceprint.snr)
+        return fusion.cues(scores, (sample.seconds, sample.snr), enrolment, self.trust)
+
+
+def _neural_model() -> Path | None:
+    if found := campp.MODEL.find():
+        return found
+    try:
+        return campp.MODEL.fetch()
+    except Refusal as error:
+        log.warning(
+            "%s. Going on with the built-in verifier alone, which asks callers more.", error
+        )
+        return None

@@ -1,0 +1,116 @@
+"""The network that turns Whisper's states into phones, and its training."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from portero.engines.phones import PHONES
+from training.strings import Example
+
+_WIDTH, _BLOCKS = 224, 4
+_BATCH_FRAMES = 2000
+
+
+class Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.around = nn.Conv2d(_WIDTH, _WIDTH, (1, 5), padding=(0, 2), groups=_WIDTH)
+        self.within = nn.Sequential(
+            nn.LayerNorm(_WIDTH),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.GELU(),
+            nn.Linear(_WIDTH, _WIDTH),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        # In two dimensions, with channels last, PyTorch has a far faster kernel for this.
+        around = self.around(x[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+        return x + _thinned(self.within(around), 0.1 * self.training)
+
+
+class Head(nn.Module):
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(sample.mean(0))
+        self.scale = nn.Buffer(1 / sample.std(0))
+        self.enter = nn.Linear(sample.shape[1], _WIDTH)
+        self.rest = nn.Sequential(
+            *(Block() for _ in range(_BLOCKS)), nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, len(PHONES))
+        )
+
+    def forward(self, states: Tensor) -> Tensor:
+        x = self.enter(_thinned((states - self.mean) * self.scale, 0.2 * self.training))
+        if self.training:
+            x = x * (torch.rand(*x.shape[:2], 1) > 0.06)
+        return functional.log_softmax(self.rest(x), -1)
+
+
+def _thinned(x: Tensor, share: float) -> Tensor:
+    """Dropout of whole channels, which is cheaper, and harder to undo from the frames beside."""
+    return x * ((torch.rand(len(x), 1, x.shape[2]) > share) / (1 - share)) if share else x
+
+
+def train(examples: Sequence[Example], epochs: int, output: Path) -> None:
+    torch.manual_seed(0)
+    rng = random.Random(0)
+    head = Head(torch.tensor(np.concatenate([each.states for each in examples[::50]])).float())
+    batches = [list(_batches(examples, rng)) for _ in range(epochs)]
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, 2.5e-3, sum(map(len, batches)), pct_start=0.1
+    )
+    for epoch, ones in enumerate(batches, 1):
+        losses = []
+        for batch in ones:
+            loss = _loss(head, batch)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            nn.utils.clip_grad_norm_(head.parameters(), 2)
+            optimiser.step()
+            schedule.step()
+            losses.append(loss.item())
+        print(f"epoch {epoch} of {epochs}: loss {np.mean(losses):.3f}", flush=True)
+        _export(head, output)
+
+
+def _batches(examples: Sequence[Example], rng: random.Random) -> Iterator[list[Example]]:
+    batches: list[list[Example]] = [[]]
+    for example in sorted(examples, key=lambda each: len(each.states) + rng.uniform(0, 4)):
+        if len(example.states) * len(batches[-1]) > _BATCH_FRAMES:
+            batches.append([])
+        batches[-1].append(example)
+    yield from rng.sample(batches, len(batches))
+
+
+def _loss(head: Head, batch: Sequence[Example]) -> Tensor:
+    longest = max(len(each.states) for each in batch)
+    states = [
+        np.pad(each.states, ((0, longest - len(each.states)), (0, 0)), "edge") for each in batch
+    ]
+    said = list(itertools.chain.from_iterable(each.phones for each in batch))
+    return functional.ctc_loss(
+        head(torch.from_numpy(np.stack(states)).float()).transpose(0, 1),
+        torch.tensor(said, dtype=torch.long),
+        torch.tensor([len(each.states) for each in batch]),
+        torch.tensor([len(each.phones) for each in batch]),
+        reduction="sum",
+        zero_infinity=True,
+    ) / (_BATCH_FRAMES / 4)
+
+
+def _export(head: Head, output: Path) -> None:
+    torch.onnx.export(
+        head.eval(),
+        (torch.zeros(1, 50, len(head.mean)),),
+        output,
+        input_names=["states"],
+        dynamic_axes={"states": {1: "time"}},
+        dynamo=False,
+    )
+    head.train()

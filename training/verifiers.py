@@ -1,0 +1,94 @@
+"""The speaker models: the background GMM, CAM++'s back end, and the shipped cohort.
+
+python -m training.verifiers CORPUS
+"""
+
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from portero.codecs.audio import RATE, Audio
+from portero.codecs.files import read
+from portero.engines import campp, hub
+from portero.engines.activity import condensed, speech_in
+from portero.engines.cepstra import voice_cepstra
+from portero.engines.gmm import Gmm
+from portero.engines.spectra import Floats, unit
+from portero.evaluation.conditions import in_babble
+from portero.evaluation.manifest import read_corpus
+from training import clips, splits
+from training.augment import Degrader
+
+_MIXTURES = 128
+_SHRINKAGE = 1.5  # of the whitening, in mean eigenvalues; tuned on the tuning speakers
+_COHORT = {"speechcommands": 70, "debian": 10, "kokoro": 30}
+_SYNTHETIC = range(200)
+
+
+def main(root: Path) -> None:
+    rng = np.random.default_rng(0)
+    network, talk = campp.Network(campp.MODEL.fetch()), clips.talk(root)
+    degrade = Degrader(talk, splits.noises(root, test=False))
+    frames: list[Floats] = []
+    embeddings: list[Floats] = []
+    cohort: list[tuple[Floats, Floats]] = []
+    for source, voices in _voices(root).items():
+        for rank, own in enumerate(voices):
+            in_cohort = rank < _COHORT[source]
+            count = {"speechcommands": 6, "debian": 42, "kokoro": 2 + in_cohort}[source]
+            takes = [_take(own, rng) for _ in range(count)]
+            for index in range(2, count, 2):
+                takes[index] = degrade(takes[index], rng, 0.7)
+            for index in range(3, count, 6):
+                takes[index] = in_babble(takes[index], talk, rng)
+            speech = [speech_in(take) for take in takes]
+            features = [voice_cepstra(each.alone) for each in speech]
+            frames += features
+            if source != "kokoro" or in_cohort:
+                embedded = np.array([network(each.whole) for each in speech])
+                embeddings += [embedded] if source != "kokoro" else []
+                if in_cohort:
+                    cohort.append((np.concatenate(features[:3]), embedded[:3].sum(axis=0)))
+
+    background = Gmm.fit(np.concatenate(frames)[::3], _MIXTURES, rounds=20)
+    within = np.concatenate([each - each.mean(axis=0) for each in embeddings])
+    variances, axes = np.linalg.eigh(within.T @ within / len(within))
+    np.savez_compressed(
+        hub.WEIGHTS / "voices.npz",
+        weights=background.weights,
+        means=background.means,
+        variances=background.variances,
+        centre=np.mean([each.mean(axis=0) for each in embeddings], axis=0),
+        whitening=axes / np.sqrt(variances + _SHRINKAGE * variances.mean()),
+        cohort_gmm=np.array([background.statistics(rows) for rows, _ in cohort], np.float16),
+        cohort_campp=np.array([unit(summary) for _, summary in cohort], np.float16),
+    )
+
+
+def _voices(root: Path) -> dict[str, list[list[Audio]]]:
+    """Each source's voices, those with the most clips first."""
+    sources: dict[str, dict[str, list[Audio]]] = defaultdict(lambda: defaultdict(list))
+    held_out = {each.speaker for each in splits.talkative(root)}
+    for each in read_corpus(root / "speechcommands"):
+        if each.speaker not in held_out and (audio := condensed(read(each.path), 4)).size:
+            sources["speechcommands"][each.speaker].append(audio)
+    for clip in clips.real(root):
+        if clip.source in ("asterisk", "tuxpaint"):  # Asterisk's English and Spanish are one voice
+            sources["debian"][clip.voice.replace("asterisk-es", "asterisk-en")].append(clip.audio)
+    for clip in clips.breaths(_SYNTHETIC):
+        sources["kokoro"][clip.voice].append(clip.audio)
+    return {
+        source: sorted((own for own in voices.values() if len(own) >= 4), key=len, reverse=True)
+        for source, voices in sources.items()
+    }
+
+
+def _take(own: list[Audio], rng: np.random.Generator) -> Audio:
+    chosen = rng.permutation(len(own))[: min(len(own) * 2 // 3, 6)]
+    return np.concatenate([own[index] for index in chosen])[: 3 * RATE]
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
