@@ -1,0 +1,94 @@
+"""Backups: a header, then each entry as it is sealed, then their count. One JSON value a line."""
+
+import base64
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from portero.accounts.book import ACCOUNTS, AUDIT, CALLS, OUTBOX, SECRETS, Book, Page
+from portero.accounts.erasure import erasures
+from portero.accounts.keys import Damaged, Keyring
+from portero.accounts.record import Account
+from portero.accounts.vault import FORMAT
+from portero.config.errors import Refusal
+
+_KEPT = (ACCOUNTS, AUDIT, CALLS, OUTBOX, SECRETS + "token")  # the indexes are made again
+_BATCH = 500
+
+
+def back_up(book: Book, by: str, path: Path) -> int:
+    """Returns the number of accounts. An existing file is never overwritten."""
+    book.write(by, lambda page: page.note("backed_up", ""))
+    counts = Counter[str]()
+    try:
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
+            print(json.dumps({"portero_backup": FORMAT, "key": book.vault.key_id()}), file=file)
+            for prefix in _KEPT:
+                for key, sealed in book.vault.sealed(prefix):
+                    book.vault.keyring.open(key, sealed)
+                    print(json.dumps([key, base64.b64encode(sealed).decode()]), file=file)
+                    counts[prefix] += 1
+            print(counts.total(), file=file, flush=True)
+            os.fsync(file.fileno())
+            os.link(file.name, path)
+    except OSError as error:
+        raise Refusal(f"{path}: {error.strerror}") from None
+    return counts[ACCOUNTS]
+
+
+def restore(book: Book, by: str, path: Path) -> Counter[str]:
+    """Bring back what the store lacks. Counts the accounts restored, and those kept."""
+    check(path, book.vault.keyring)
+    erased, entries, counts = erasures(book), _entries(path, book.vault.keyring), Counter[str]()
+    while batch := [entry for _, entry in zip(range(_BATCH), entries, strict=False)]:
+        counts.update(book.write(by, lambda page: [_merge(page, *each, erased) for each in batch]))
+    book.write(by, lambda page: page.note("restored", "", accounts=counts["restored"]))
+    return counts
+
+
+def check(path: Path, keyring: Keyring) -> None:
+    """Refuse a backup that is not whole, or whose key is missing."""
+    for _ in _entries(path, keyring):
+        pass
+
+
+def _merge(page: Page, key: str, value: bytes, erased: dict[str, float]) -> str:
+    if not key.startswith(ACCOUNTS):
+        if page.transaction.get(key) is None:
+            page.transaction.put(key, value)
+        return "other"
+    saved = Account.model_validate_json(value)
+    try:
+        current = page.account(saved.number)
+    except Damaged:
+        current = None
+    if current and max(current.changed, current.erased) >= saved.changed:
+        return "kept"
+    if (when := erased.get(saved.number, 0)) > saved.changed:
+        blank = Account(number=saved.number, open=saved.open, created=saved.created, erased=when)
+        page.save(current, blank)
+        return "kept"
+    page.save(current, saved, changed=saved.changed)
+    return "restored"
+
+
+def _entries(path: Path, keyring: Keyring) -> Iterator[tuple[str, bytes]]:
+    try:
+        with path.open() as file:
+            header = json.loads(file.readline(1000))
+            if header["portero_backup"] > FORMAT:
+                raise Refusal(f"{path}: made by a newer Portero; upgrade to restore it")
+            keyring.key(header["key"], str(path))
+            for count, line in enumerate(map(json.loads, file)):
+                if line == count:
+                    return
+                key, sealed = line
+                yield key, keyring.open(key, base64.b64decode(sealed))
+    except OSError as error:
+        raise Refusal(f"{path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise Refusal(f"{path}: not a whole backup; nothing was restored")

@@ -1,0 +1,142 @@
+"""The site's records, by what they are rather than where they lie."""
+
+import functools
+import hashlib
+import hmac
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from portero.accounts.record import Account, Entry
+from portero.accounts.vault import Transaction, Vault
+from portero.config.errors import Refusal
+
+ACCOUNTS, AUDIT, OUTBOX = "account/", "audit/", "outbox/"
+CALLS, SOURCES = "call/", "source/"
+SECRETS = "secret/"
+_ENROLLED, _PHONES = "enrolled/", "phone/"
+
+T = TypeVar("T")
+
+
+class NoSuchAccount(Refusal):
+    def __init__(self, number: str) -> None:
+        super().__init__(f"there is no account {number}; see `portero accounts list`")
+
+
+class Book:
+    def __init__(self, vault: Vault, clock: Callable[[], float] = time.time) -> None:
+        self.vault, self.clock = vault, clock
+
+    def write(self, by: str, work: Callable[["Page"], T]) -> T:
+        """Make changes and note them in the audit trail, in one write."""
+        return self.vault.transact(lambda transaction: work(Page(self, transaction, by)))
+
+    def copy_in(self, accounts: Sequence[Account]) -> None:
+        """Into a throw-away book, with no note in its trail."""
+
+        def save(page: Page) -> None:
+            for account in accounts:
+                page.save(None, account)
+
+        self.write("", save)
+
+    def account(self, number: str) -> Account | None:
+        return _account(self.vault.get(ACCOUNTS + number))
+
+    def existing(self, number: str) -> Account:
+        if (account := self.account(number)) is None:
+            raise NoSuchAccount(number)
+        return account
+
+    def accounts(self, start: str = "") -> Iterator[Account]:
+        return (Account.model_validate_json(v) for _, v in self.vault.items(ACCOUNTS, start))
+
+    def enrolled(self) -> Iterator[str]:
+        """The numbers of enrolled accounts, shuffled but always in the same order."""
+        return (number.decode() for _, number in self.vault.items(_ENROLLED))
+
+    def tied_to(self, phone: str) -> str:
+        return (self.vault.get(self.phone_key(phone)) or b"").decode() if phone else ""
+
+    def trail(self, account: str) -> Iterator[Entry]:
+        entries = self.vault.items(f"{AUDIT}{account}/")
+        return (Entry.model_validate_json(value) for _, value in entries)
+
+    def call(self, call_id: str) -> Entry | None:
+        value = self.vault.get(CALLS + call_id)
+        return Entry.model_validate_json(value) if value else None
+
+    def secret(self, name: str) -> bytes:
+        """32 random bytes that every host of the site shares, made on first use."""
+
+        def get_or_make(transaction: Transaction) -> bytes:
+            if (value := transaction.get(SECRETS + name)) is None:
+                transaction.put(SECRETS + name, value := secrets.token_bytes(32))
+            return value
+
+        return self.vault.transact(get_or_make)
+
+    def alias(self, text: str) -> str:
+        """Stands for a text in a key, where it would be in the clear."""
+        return hmac.digest(self._alias_key, text.encode(), "sha256")[:16].hex()
+
+    def phone_key(self, phone: str) -> str:
+        return _PHONES + self.alias(phone.lstrip("+"))
+
+    @functools.cached_property
+    def _alias_key(self) -> bytes:
+        return self.secret("alias")
+
+
+class Page:
+    """One write to the book."""
+
+    def __init__(self, book: Book, transaction: Transaction, by: str) -> None:
+        self.book, self.transaction, self.by = book, transaction, by
+        self.now = book.clock()
+
+    def account(self, number: str) -> Account | None:
+        return _account(self.transaction.get(ACCOUNTS + number))
+
+    def existing(self, number: str) -> Account:
+        if (account := self.account(number)) is None:
+            raise NoSuchAccount(number)
+        return account
+
+    def save(self, before: Account | None, account: Account, changed: float = 0) -> None:
+        """Keep the account, and the indexes to it."""
+        account = account.but(changed=changed or self.now)
+        number, put = account.number.encode(), self.transaction.put
+        put(ACCOUNTS + account.number, account.model_dump_json().encode())
+        if before is None or bool(before.enrolment) != bool(account.enrolment):
+            shuffled = hashlib.sha256(number).hexdigest()[:24]
+            put(_ENROLLED + shuffled, number if account.enrolment else None)
+        if before and before.phone and before.phone != account.phone:
+            put(self.book.phone_key(before.phone), None)
+        if account.phone and (before is None or before.phone != account.phone):
+            other = self.transaction.get(self.book.phone_key(account.phone))
+            if other not in (None, number):
+                raise Refusal(f"the phone {account.phone} is tied to account {other.decode()}")
+            put(self.book.phone_key(account.phone), number)
+
+    def note(self, event: str, account: str, **details: str | float | bool | None) -> Entry:
+        entry = Entry(time=self.now, event=event, account=account, by=self.by, details=details)
+        self.put(f"{AUDIT}{account}/{_in_order()}", entry)
+        return entry
+
+    def post(self, entry: Entry) -> None:
+        """Leave it for the webhook."""
+        self.put(OUTBOX + _in_order(), entry)
+
+    def put(self, key: str, entry: Entry) -> None:
+        self.transaction.put(key, entry.model_dump_json().encode())
+
+
+def _account(value: bytes | None) -> Account | None:
+    return Account.model_validate_json(value) if value else None
+
+
+def _in_order() -> str:
+    return f"{time.time_ns():016x}{secrets.token_hex(4)}"
