@@ -1,0 +1,49 @@
+"""What goes into a dialogue. Digits stay out of every `repr`, and so out of logs."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class Keyed:
+    keys: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Heard:
+    turn: int
+    """Stands for the audio, which the dialogue never sees."""
+    readings: tuple[str, ...] = field(repr=False)
+    """The digits, best first. Empty if no number was heard."""
+    flaw: str | None = None
+    """Why it would not do as a take: too_quiet, too_loud or too_short."""
+
+
+@dataclass(frozen=True)
+class Found:
+    account: str
+
+
+class Signal(StrEnum):
+    SILENCE = auto()
+    RESTART = auto()
+    HANG_UP = auto()
+    FAULT = auto()
+    EXHAUSTED = auto()
+    """The dialogue's own: one question has gone wrong too often."""
+
+    # The answers to tasks.
+    DONE = auto()
+    REFUSED = auto()
+    RESET = auto()
+    GRANTED = auto()
+    DENIED = auto()
+    DOUBT = auto()
+
+
+Event: TypeAlias = Keyed | Heard | Found | Signal
+
+
+def name_of(event: Event) -> str:
+    return event.value if isinstance(event, Signal) else type(event).__name__.lower()

@@ -1,0 +1,77 @@
+"""Choosing a PIN, in an enrolment or a change: keyed twice, then spoken three times."""
+
+import itertools
+
+from portero.dialogs.actions import CheckTake
+from portero.dialogs.memory import Memory, draw_digits, flawed, keep_turn, no_number, the_flaw
+from portero.dialogs.table import SAME, Row, Table, goal
+
+TAKES = 3
+
+
+def is_weak(pin: str, account: str) -> bool:
+    """A run (345678, 210987), a repeat (777777, 121212, 481481, 112233), or the account number."""
+    steps = {(int(b) - int(a)) % 10 for a, b in itertools.pairwise(pin)}
+    repeats = pin in (pin + pin)[1:-1] or len(set(pin)) <= 2 or pin[::2] == pin[1::2]
+    from_account = pin in account or (len(account) >= 4 and account in pin)
+    return steps in ({1}, {9}) or repeats or from_account
+
+
+def wrong_length(m: Memory) -> bool:
+    return len(m.keys) != m.rules.pin_length
+
+
+def weak(m: Memory) -> bool:
+    return is_weak(m.keys, m.account)
+
+
+def the_same(m: Memory) -> bool:
+    return m.keys == m.new_pin
+
+
+def not_the_pin(m: Memory) -> bool:
+    return m.new_pin not in m.heard.readings
+
+
+def takes_to_go(m: Memory) -> bool:
+    return len(m.turns) < TAKES
+
+
+def keep_pin(m: Memory) -> None:
+    m.new_pin = m.keys
+
+
+def drop_turn(m: Memory) -> None:
+    m.turns = m.turns[:-1]
+
+
+def forgive(m: Memory) -> None:
+    m.misses.clear()
+
+
+TABLE = Table(
+    "A new PIN",
+    {
+        "new_pin": lambda m: [
+            m.ask_keys(f"key_pin_{m.rules.pin_length}", count=m.rules.pin_length)
+        ],
+        "confirm_pin": lambda m: [m.ask_keys("key_again", count=m.rules.pin_length)],
+        "take": lambda m: [m.ask_pin("say_again" if m.turns else "say_new_pin")],
+        "check_take": lambda m: [CheckTake(m.turns[-1], m.turns[:-1])],
+    },
+    [
+        Row("new_pin", "keyed", SAME, wrong_length, retry="wrong_length"),
+        Row("new_pin", "keyed", SAME, weak, retry="weak_pin"),
+        Row("new_pin", "keyed", "confirm_pin", do=[keep_pin]),
+        Row("confirm_pin", "keyed", "take", the_same),
+        Row("confirm_pin", "keyed", "new_pin", retry="pins_differ"),
+        Row("take", "heard", SAME, no_number, retry="no_number"),
+        Row("take", "heard", SAME, not_the_pin, retry="not_the_pin"),
+        Row("take", "heard", SAME, flawed, retry=the_flaw),
+        Row("take", "heard", "check_take", do=[keep_turn]),
+        Row("check_take", "refused", "take", do=[drop_turn], retry="other_voice"),
+        Row("check_take", "done", "take", takes_to_go, do=[forgive]),
+        Row("check_take", "done", "string", goal("enrol"), do=[draw_digits]),
+        Row("check_take", "done", "change_pin"),
+    ],
+)
