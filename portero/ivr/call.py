@@ -1,0 +1,136 @@
+"""One call, from the first prompt to the last: the same code on every kind of line."""
+
+import logging
+import time
+import traceback
+from dataclasses import dataclass, field
+
+from portero.accounts.callers import Details
+from portero.codecs.audio import Seconds
+from portero.config.errors import Refusal
+from portero.config.language import language
+from portero.dialogs.actions import Action, Ask, HangUp, Say, Transfer, Verify
+from portero.dialogs.events import Event, Heard, Keyed, Signal
+from portero.dialogs.machine import Dialogue
+from portero.dialogs.memory import Draw, Memory, Outcome, draw_secretly
+from portero.ivr import token
+from portero.ivr.desk import Desk
+from portero.ivr.line import Handover, HungUp, Ring
+from portero.ivr.site import Site
+from portero.ivr.turns import Turns
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An action, and what came of it."""
+
+    start: Seconds
+    end: Seconds
+    state: str
+    action: Action
+    event: Event
+    took: Seconds
+    """By the wall's clock rather than the line's."""
+    details: Details = field(default_factory=dict)
+
+
+class Call:
+    def __init__(self, site: Site, ring: Ring, turns: Turns, draw: Draw = draw_secretly) -> None:
+        self.ring, self.desk = ring, Desk(site, ring)
+        self._site, self._turns = site, turns
+        route = site.settings.route_for(ring.dialled)
+        self.dialogue = Dialogue(Memory(site.settings.dialogue, route, draw=draw))
+        self.moments: list[Moment] = []
+        self.started = site.book.clock()
+
+    def run(self) -> Outcome:
+        """Whatever goes wrong ends in an apology, and never in a grant."""
+        memory = self.dialogue.memory
+        event: Event | None = None
+        for _ in range(3):  # the call; the apology, if it fails; the hang-up, if that does
+            try:
+                self._converse(event or self._answer())
+                break
+            except HungUp:
+                event = Signal.HANG_UP
+                memory.remarks.clear()
+            except Exception as error:
+                log.error("call failed: %s", described(error), extra={"call": self.ring.id})
+                event = Signal.FAULT
+        try:
+            details = dict(self.desk.details, language=memory.language, seconds=self._turns.now)
+            if took := [
+                moment.took for moment in self.moments if isinstance(moment.action, Verify)
+            ]:
+                details["verdict_ms"] = round(1000 * took[-1])
+            self.desk.visit.end(memory.account, memory.outcome, details)
+        except Refusal as error:
+            log.error("call not noted: %s", error, extra={"call": self.ring.id})
+        return memory.outcome
+
+    def _answer(self) -> Event:
+        memory = self.dialogue.memory
+        memory.tied_account = self._site.book.tied_to(self.ring.caller)
+        self._turns.wait(self.desk.visit.wait())
+        return Signal.DONE
+
+    def _converse(self, event: Event) -> None:
+        while True:
+            for action in self.dialogue.handle(event):
+                if isinstance(action, HangUp):
+                    return
+                start, clock, event = self._turns.now, time.perf_counter(), Signal.HANG_UP
+                try:
+                    event = self._perform(action)
+                finally:
+                    self._note(action, event, start, time.perf_counter() - clock)
+
+    def _perform(self, action: Action) -> Event:
+        assert not isinstance(action, HangUp)
+        memory = self.dialogue.memory
+        match action:
+            case Say(prompts):
+                if prompts:
+                    self._turns.say(prompts)
+                return Signal.DONE
+            case Ask():
+                answer = self._turns.ask(
+                    action, language(memory.language, memory.rules.folder).grammar
+                )
+                if isinstance(answer, Keyed | Signal):
+                    return answer
+                self.desk.utterances.append(answer)
+                readings = tuple(reading.digits for reading in answer.hearing.readings)
+                return Heard(len(self.desk.utterances) - 1, readings, answer.flaw)
+            case Transfer():
+                return (
+                    Signal.DONE if self._turns.transfer(self._handover(action)) else Signal.REFUSED
+                )
+        return self.desk.do(action)
+
+    def _handover(self, transfer: Transfer) -> Handover:
+        route = self.dialogue.memory.route
+        target, signed = str(route.agent), ""
+        if transfer.to == "service":
+            assert self.desk.granted
+            target = str(route.service)
+            signed = token.issue(self._site.book, self.desk.granted.account, self.ring.id, target)
+        return Handover(target, signed, route.transfer == "bridge")
+
+    def _note(self, action: Action, event: Event, start: Seconds, took: Seconds) -> None:
+        if action == Say(()):
+            return
+        state = self.dialogue.memory.state
+        details = dict(self.desk.details) if isinstance(action, Verify) else {}
+        self.moments.append(Moment(start, self._turns.now, state, action, event, took, details))
+        log.debug("%s: %r", state, event, extra={"call": self.ring.id})
+
+
+def described(error: Exception) -> str:
+    """A bug's kind and place. Its message is left out, as it could quote what a caller said."""
+    if isinstance(error, Refusal):
+        return str(error)
+    places = [f"{each.name}:{each.lineno}" for each in traceback.extract_tb(error.__traceback__)]
+    return f"{type(error).__name__} in {' > '.join(places)}"

@@ -1,0 +1,204 @@
+"""Does the dialogue's tasks. This is where a PIN, a voice and an account meet."""
+
+import functools
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from portero.accounts.callers import Attempt, Details, Visit
+from portero.accounts.erasure import erase
+from portero.accounts.record import Account, Enrolment, Secret
+from portero.dialogs import actions
+from portero.dialogs.events import Event, Found, Signal
+from portero.engines import decision
+from portero.engines.cohort import Neighbours
+from portero.engines.decision import Voice, Weighed
+from portero.engines.voiceprint import Sample, Voiceprint, pooled
+from portero.engines.voices import Claim
+from portero.ivr.line import Ring
+from portero.ivr.roster import Members
+from portero.ivr.site import Site
+from portero.ivr.utterance import Utterance
+
+log = logging.getLogger(__name__)
+
+
+class Desk:
+    def __init__(self, site: Site, ring: Ring) -> None:
+        self._site, self._ring = site, ring
+        source = f"{ring.caller}@{ring.address}"
+        self.visit = Visit(site.book, ring.id, source, webhook=bool(site.settings.webhook))
+        self.utterances: list[Utterance] = []
+        self.details: Details = {}
+        """The scores and reasons behind the last verdict."""
+        self.granted: Attempt | None = None
+        self.as_found: dict[str, Account | None] = {}
+        """The accounts as they were before this call touched them, for its recording."""
+        self.neighbours: dict[str, Neighbours] = {}
+        self._attempt: Attempt | None = None
+        self._reset_code = ""
+
+    @functools.cached_property
+    def members(self) -> Members:
+        return self._site.roster.members()
+
+    def do(self, task: actions.Task) -> Event:
+        if self._site.settings.recordings.folder and (number := getattr(task, "account", "")):
+            self.as_found.setdefault(number, self._site.book.account(number))
+        match task:
+            case actions.FindName(turn):
+                found = self.utterances[turn].names(self.members.names)
+                return Found(found) if found else Signal.REFUSED
+            case actions.CheckCode(account, code):
+                purpose = self.visit.check_code(account, code)
+                self._reset_code = code if purpose == "reset" else ""
+                return {"enrol": Signal.DONE, "reset": Signal.RESET, None: Signal.REFUSED}[purpose]
+            case actions.Verify():
+                return self._verify(task)
+            case actions.CheckTake(turn, earlier):
+                same = self._same_voice(self.utterances[turn], self._turns(earlier))
+                return Signal.DONE if same else Signal.REFUSED
+            case actions.Enrol():
+                return self._enrol(task)
+            case actions.ChangePin():
+                return Signal.DONE if self._change_pin(task) else Signal.REFUSED
+            case actions.Erase():
+                assert self.granted
+                erase(self._site.book, self._site.settings, self._ring.id, self.granted.account)
+                self._site.roster.stale()
+                return Signal.DONE
+
+    def _verify(self, task: actions.Verify) -> Signal:
+        attempt = self._attempt = self._attempt or self.visit.begin(task.account)
+        pin = None if task.pin is None else self.utterances[task.pin]
+        answers = self._turns(task.answers)
+        said = [pin, *answers] if pin else answers
+
+        # Whether to ask for more depends on the voice alone. Where there is no voiceprint to
+        # weigh it against, a decoy's stands in, so that the caller cannot tell.
+        own = self._voiceprint(attempt)
+        voiceprint = own or self._site.voices.decoy(int(self._site.book.alias(task.account), 16))
+        weigh = functools.partial(
+            decision.weigh,
+            pin=pin.sample if pin else None,
+            answers=[answer.sample for answer in answers],
+            rate=self._site.settings.decision.false_accept_rate,
+        )
+        weighed = weigh(self._claim(voiceprint, task.account))
+        self.details = dict(weighed.details())
+        if weighed.voice is Voice.IN_DOUBT and not task.last:
+            return Signal.DOUBT
+
+        self._attempt = None
+        enrolment = attempt.enrolment
+        pin_score = _pin_score(enrolment.pin, pin) if enrolment and pin else None
+        knows = pin_score is not None if pin else bool(self._reset_code)
+        heard_before = (*enrolment.first_fingerprints, *enrolment.fingerprints) if enrolment else ()
+        replayed = any(each.repeats(heard_before) for each in said)
+        faults = {
+            attempt.obstacle: attempt.obstacle,
+            "verifier_missing": enrolment and not own,
+            "wrong_pin": enrolment and not knows,
+            "wrong_voice": own and weighed.voice is Voice.OTHER,
+            "voice_in_doubt": own and weighed.voice is Voice.IN_DOUBT,
+            "replay": replayed,
+        }
+        reasons = [str(reason) for reason, holds in faults.items() if holds]
+        self.details |= {"pin_score": pin_score, "reason": " ".join(reasons)}
+        owners = own and weighed.voice is Voice.OWNER and not replayed
+        fingerprints = [each.fingerprint for each in said] if owners else []
+        if reasons or not owners:
+            who = _who(weighed, knows, replayed) if own else "stranger"
+            self.visit.deny(attempt, who, fingerprints, self.details)
+            return Signal.DENIED
+        if weighed.teaches and self._site.settings.decision.learning:
+            # Drift is bounded: only what the enrolment alone is sure of may be learnt.
+            as_enrolled = self._claim(replace(voiceprint, learnt={}), task.account)
+            if not voiceprint.learnt or weigh(as_enrolled).teaches:
+                sample = _pooled(said)
+                voiceprint = voiceprint.learning(
+                    self._site.voices.summaries(sample), sample.seconds
+                )
+        if not self.visit.grant(attempt, voiceprint.dump(), fingerprints, self.details):
+            self.details["reason"] = "account_changed"
+            return Signal.DENIED
+        self.granted = attempt
+        return Signal.GRANTED
+
+    def _voiceprint(self, attempt: Attempt) -> Voiceprint | None:
+        """None also if it needs a verifier that this host lacks."""
+        if attempt.enrolment is None:
+            return None
+        voiceprint = Voiceprint.load(attempt.enrolment.voiceprint)
+        if self._site.voices.can_check(voiceprint):
+            return voiceprint
+        log.error("account %s enrolled with CAM++, which is missing here", attempt.account)
+        return None
+
+    def _claim(self, voiceprint: Voiceprint, account: str) -> Claim:
+        voices = self._site.voices
+        self.neighbours[account] = self.members.cohort.near(voices.models(voiceprint), account)
+        return voices.claim(voiceprint, self.neighbours[account])
+
+    def _owner(self) -> Claim:
+        assert self.granted
+        voiceprint = self._voiceprint(self.granted)
+        assert voiceprint
+        return self._claim(voiceprint, self.granted.account)
+
+    def _same_voice(self, take: Utterance, earlier: Sequence[Utterance]) -> bool:
+        if not self.granted and not earlier:
+            return bool(take.sample.rows)
+        voices = self._site.voices
+        claim = (
+            self._owner()
+            if self.granted
+            else voices.claim(voices.enrol(_pooled(earlier)), Neighbours())
+        )
+        return claim.llr(take.sample) >= decision.UNLIKE
+
+    def _enrol(self, task: actions.Enrol) -> Event:
+        takes, now = self._turns(task.takes), self._site.book.clock()
+        enrolment = Enrolment(
+            consented=now,
+            language=task.language,
+            pin=Secret.of(task.pin),
+            name=self.utterances[task.name].name,
+            voiceprint=self._site.voices.enrol(_pooled(takes)).dump(),
+            first_fingerprints=tuple(take.fingerprint for take in takes),
+            last_used=now,
+        )
+        if (number := self.visit.enrol(task.account, task.code, enrolment)) is None:
+            return Signal.REFUSED
+        self._site.roster.stale()
+        return Signal.DONE if task.account else Found(number)
+
+    def _change_pin(self, task: actions.ChangePin) -> bool:
+        assert self.granted
+        takes = self._turns(task.takes)
+        if self._owner().llr(_pooled(takes)) < decision.FRESH:
+            return False
+        fingerprints = [take.fingerprint for take in takes]
+        return self.visit.change_pin(self.granted, task.pin, self._reset_code, fingerprints)
+
+    def _turns(self, turns: Sequence[int]) -> list[Utterance]:
+        return [self.utterances[turn] for turn in turns]
+
+
+def _pooled(utterances: Sequence[Utterance]) -> Sample:
+    return pooled(each.sample for each in utterances)
+
+
+def _pin_score(pin: Secret, said: Utterance) -> float | None:
+    """The utterance score of the reading that is the PIN, if any is."""
+    scores = [round(each.score, 2) for each in said.hearing.readings if pin.matches(each.digits)]
+    return scores[0] if scores else None
+
+
+def _who(
+    weighed: Weighed, knows: bool, replayed: bool
+) -> Literal["stranger", "impostor", "unclear"]:
+    if knows and (replayed or weighed.together < 0):
+        return "impostor"
+    return "stranger" if not knows and weighed.together < decision.HOPELESS else "unclear"

@@ -1,0 +1,69 @@
+"""The prompts' audio."""
+
+import difflib
+import functools
+from collections.abc import Iterable
+
+import numpy as np
+
+from portero.codecs.audio import FRAME, Audio, at_level, levels, silence, trimmed
+from portero.codecs.files import read
+from portero.config.errors import Refusal
+from portero.config.language import Language, language
+from portero.config.settings import DialogueSettings
+from portero.dialogs.actions import Prompt
+
+LEVEL = -20
+_GAP = silence(0.2)
+DIGITS = tuple(f"digit_{digit}" for digit in range(10))
+
+
+def prompt_ids() -> list[str]:
+    return [*language("en").texts, *DIGITS]
+
+
+def text_of(prompt: Prompt, settings: DialogueSettings) -> str:
+    own = language(prompt.language, settings.folder)
+    if prompt.id in DIGITS:
+        return own.grammar.spell(prompt.id[-1])[0]
+    return own.texts.get(prompt.id, prompt.id)
+
+
+def joined(prompts: Iterable[Audio]) -> Audio:
+    parts = [part for audio in prompts for part in (_GAP, audio)]
+    return np.concatenate([silence(0), *parts[1:]])
+
+
+class Prompts:
+    def __init__(self, settings: DialogueSettings, more: Iterable[str] = ()) -> None:
+        """Refuses now a missing prompt, or an operator's file that will not play."""
+        self.audio = functools.cache(self._load)
+        self._files = {}
+        for code in {*settings.languages, *more}:
+            own = language(code, settings.folder)
+            self._files[code] = own.recordings()
+            _check_names(own)
+            for name, path in self._files[code].items():
+                if settings.folder and path.is_relative_to(settings.folder):
+                    self.audio(Prompt(code, name))
+
+    def render(self, prompts: Iterable[Prompt]) -> Audio:
+        return joined(map(self.audio, prompts))
+
+    def _load(self, prompt: Prompt) -> Audio:
+        path = self._files[prompt.language][prompt.id]
+        audio = read(path, longest=60)
+        if levels(audio).max(initial=-100) < -60:
+            raise Refusal(f"{path}: is silent")
+        audio = at_level(trimmed(audio), LEVEL)
+        return np.pad(audio, (0, -len(audio) % FRAME))
+
+
+def _check_names(own: Language) -> None:
+    ids, files = prompt_ids(), own.recordings()
+    for name, path in files.items():
+        if name not in ids:
+            close = difflib.get_close_matches(name, ids, 1, 0)[0]
+            raise Refusal(f'{path}: no prompt has that id; did you mean "{close}"?')
+    if missing := [name for name in ids if name not in files]:
+        raise Refusal(f"{own.folders[0] / 'prompts'}: no recording of {', '.join(missing)}")

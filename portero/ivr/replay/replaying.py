@@ -1,0 +1,107 @@
+"""Replays a file of either kind, and says what came of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from portero.accounts.book import Book, Page
+from portero.codecs.audio import Audio, duration, from_pcm
+from portero.codecs.files import LONGEST, Side
+from portero.config.errors import Refusal
+from portero.config.settings import DialogueSettings, Settings
+from portero.config.sources import overridden
+from portero.dialogs.actions import Ask, CheckCode, Verify
+from portero.dialogs.events import Signal
+from portero.dialogs.memory import Outcome
+from portero.ivr.call import Call
+from portero.ivr.recording import SUFFIX, Recording
+from portero.ivr.replay import foreign, own
+from portero.ivr.replay.tape import read_tape
+from portero.ivr.transcript import why
+from portero.ivr.utterance import Engines
+
+
+@dataclass(frozen=True)
+class Replayed:
+    call: Call
+    audio: Audio
+    rules: DialogueSettings
+    notes: list[str]
+
+
+def replay(
+    path: Path,
+    book: Book,
+    settings: Settings,
+    changes: Mapping[str, object],
+    account: str = "",
+    side: Side | None = None,
+    which: int | None = None,
+) -> Replayed:
+    """`changes` are settings, as `channel__codecs`, to try in place of those in force."""
+    if path.suffix == SUFFIX:
+        return _own(Recording.load(path, book.vault.keyring), changes)
+    tape, settings = read_tape(path, side, which, cut=True), overridden(settings, changes)
+    if account:
+        book.existing(account)
+    call, digits_known = foreign.replay(
+        tape, settings, book, Engines.load(settings.decision), account
+    )
+    notes = [_ending(call)]
+    if not digits_known and any(
+        isinstance(m.action, Ask) and m.action.dictation for m in call.moments
+    ):
+        notes.append(
+            "The prompted digits are not in this recording, so the caller's were taken to be right."
+        )
+    if not account and not call.dialogue.memory.account:
+        notes.append("If the recording begins at the PIN, name the account with --account.")
+    if duration(tape.caller) > LONGEST:
+        notes.append(f"Only the first {LONGEST / 60:g} minutes were read: no call lasts longer.")
+    return Replayed(call, tape.caller, settings.dialogue, notes)
+
+
+def note(book: Book, by: str, replayed: Replayed, *, reveal: bool) -> None:
+    """A replay can test a PIN or a voice, so it goes in the trail of each account it touched."""
+    call = replayed.call
+    numbers = {m.action.account for m in call.moments if isinstance(m.action, Verify | CheckCode)}
+
+    def write(page: Page) -> None:
+        for number in sorted(numbers | {call.dialogue.memory.account}):
+            if number and page.account(number):
+                page.note("replayed", number, outcome=call.dialogue.memory.outcome, revealed=reveal)
+
+    book.write(by, write)
+
+
+def _own(recording: Recording, changes: Mapping[str, object]) -> Replayed:
+    settings = overridden(own.settings_of(recording), changes)
+    engines = Engines.load(settings.decision, neural="campp" in recording.verifiers)
+    if engines.voices.names != recording.verifiers:
+        raise Refusal(
+            "this call was decided with CAM++, which is missing here; see `portero doctor`"
+        )
+    call, parted = own.replay(recording, settings, engines)
+    notes = [_ending(call)]
+    if parted:
+        notes.append(
+            "Here the dialogue goes another way than it did, and the recording has no answer to"
+            " that."
+        )
+    same = call.dialogue.memory.outcome == recording.outcome
+    notes.append(
+        "The call itself was"
+        f" {recording.outcome}{' too' if same else ''}{(recording.verdict and ': ' + why(recording.verdict)) or ''}."
+    )
+    return Replayed(call, from_pcm(recording.pcm), settings.dialogue, notes)
+
+
+def _ending(call: Call) -> str:
+    outcome = call.dialogue.memory.outcome
+    if outcome in (Outcome.GRANTED, Outcome.DENIED):
+        return f"Outcome: {outcome}: {why(call.desk.details)}."
+    asked = [m for m in call.moments if isinstance(m.action, Ask)]
+    if outcome is Outcome.INCOMPLETE and asked:
+        how = "the recording ends" if asked[-1].event is Signal.HANG_UP else "the dialogue gave up"
+        return f'Outcome: {outcome}: {how} at the question "{asked[-1].state}".'
+    return f"Outcome: {outcome}."

@@ -1,0 +1,120 @@
+"""Plays the caller's part in one call of a script, whatever carries the sound."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from portero.dialogs.actions import Prompt
+from portero.dialogs.memory import Outcome
+from portero.ivr.prompts import DIGITS
+from portero.ivr.scripts.script import ScriptedCall, Step
+
+
+@dataclass(frozen=True)
+class Failure:
+    line: int
+    message: str
+
+
+@dataclass
+class Notes:
+    """What the calls of a script hand on to one another."""
+
+    codes: dict[str, str] = field(default_factory=dict)
+    """By account, the latest last."""
+    account: str = ""
+    """The last that was keyed, or that Portero gave out."""
+
+    @property
+    def code(self) -> str:
+        return self.codes.get(self.account) or next(reversed(self.codes.values()), "")
+
+
+class Actor:
+    def __init__(self, call: ScriptedCall, notes: Notes, offstage: Callable[[Step], None]) -> None:
+        """`offstage` does the steps that are not the caller's: the clock's and the operator's."""
+        self.call, self._notes, self._offstage = call, notes, offstage
+        self._steps = deque(call.steps)
+        self._heard: list[str] = []
+        self._last: Step | None = None
+        self.failure: Failure | None = None
+        self.told: list[Sequence[Prompt] | Step] = []
+        """Both sides of the call, as the caller knows them."""
+        while self._steps and self._steps[0].kind in ("wait", "operator"):
+            offstage(self._steps.popleft())
+
+    @property
+    def interrupts_next(self) -> bool:
+        answers = (step for step in self._steps if step.kind not in ("expect", "wait", "operator"))
+        return next((step.interrupt for step in answers), False)
+
+    @property
+    def all_heard(self) -> list[str]:
+        return [prompt.id for told in self.told if not isinstance(told, Step) for prompt in told]
+
+    def hear(self, prompts: Sequence[Prompt]) -> None:
+        self._heard += [prompt.id for prompt in prompts]
+        self.told.append(prompts)
+        if "your_account" in self._heard:
+            digits = self._digits()
+            self._notes.account = digits[: len(digits) // 2]  # it is said twice
+
+    def answer(self) -> Step | None:
+        """The answer to what has been heard, with its blanks filled in. None means hang up."""
+        if (step := self._more_digits() or self._next()) is None:
+            return None
+        self._last = step
+        if step.repeat and not self._digits():
+            self._fail(step, f"there are no digits to repeat in: {self._said()}")
+            return None
+        if step.repeat:
+            step = step.model_copy(update={"say": self._digits(), "repeat": False})
+        if step.press:
+            keys = step.press.replace("$code", self._notes.code).replace(
+                "$account", self._notes.account
+            )
+            if "key_account" in self._heard or keys.rstrip("#") in self._notes.codes:
+                self._notes.account = keys.rstrip("#")
+            step = step.model_copy(update={"press": keys.replace(" ", "")})
+        self._heard = []
+        self.told.append(step)
+        return (
+            None
+            if step.hang_up
+            else step.model_copy(update={"voice": step.voice or self.call.voice})
+        )
+
+    def finish(self, outcome: Outcome) -> None:
+        if (step := self._next()) and not step.hang_up:
+            self._fail(step, f"the call had ended, {outcome}, before this step")
+        if not self.failure and outcome != self.call.outcome:
+            self.failure = Failure(
+                self.call.line, f"the outcome was {outcome}, not {self.call.outcome}"
+            )
+
+    def _more_digits(self) -> Step | None:
+        """Whether a real voice is in doubt cannot be scripted, so `repeat` answers that too."""
+        coming = self._steps[0] if self._steps else None
+        scripted = coming and (coming.repeat or coming.expect == "repeat_more")
+        asked = self._heard[:1] == ["repeat_more"] and self._last and self._last.repeat
+        return self._last if asked and not scripted else None
+
+    def _next(self) -> Step | None:
+        while self._steps and not self.failure:
+            step = self._steps.popleft()
+            if step.kind in ("wait", "operator"):
+                self._offstage(step)
+            elif step.kind != "expect":
+                return step
+            elif step.expect not in self._heard:
+                self._fail(step, f"expected {step.expect}, but heard: {self._said()}")
+        return None
+
+    def _fail(self, step: Step, message: str) -> None:
+        self.failure = Failure(step.line, message)
+
+    def _digits(self) -> str:
+        return "".join(name[-1] for name in self._heard if name in DIGITS)
+
+    def _said(self) -> str:
+        return " ".join(self._heard) or "nothing"

@@ -1,0 +1,127 @@
+"""A script run as text: the real dialogue, desk and accounts, with no audio and no models."""
+
+import functools
+import itertools
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from portero.codecs.audio import Seconds
+from portero.config.errors import Refusal
+from portero.config.numbers import Grammar
+from portero.dialogs.actions import Ask, Prompt
+from portero.dialogs.events import Keyed, Signal
+from portero.engines.activity import Speech
+from portero.engines.fusion import Calibration, Fusion
+from portero.engines.recogniser import Hearing, Reading
+from portero.engines.spectra import Floats, unit
+from portero.engines.voiceprint import Sample, Voiceprint
+from portero.engines.voices import Voices
+from portero.ivr.line import Handover, HungUp
+from portero.ivr.scripts.actor import Actor
+from portero.ivr.turns import NO_INPUT, entry, is_whole
+from portero.ivr.utterance import Utterance
+
+_TURN: Seconds = 5
+_UNSURE = 0.5  # an unsure utterance's likeness to its own voice
+
+
+@functools.cache
+def _direction(voice: str) -> Floats:
+    return unit(np.random.default_rng(zlib.crc32(voice.encode())).standard_normal(1024, np.float32))
+
+
+class _ByName:
+    """A verifier to which every voice is a random direction, picked by its name."""
+
+    def measure(self, speech: Speech) -> Floats:
+        raise Refusal("a script that is run as text has no audio")
+
+    def summarise(self, rows: Floats) -> Floats:
+        summary: Floats = rows.mean(axis=0)
+        return summary
+
+    def model(self, summary: Floats) -> Floats:
+        return unit(summary)
+
+    def score(self, models: Floats, rows: Floats) -> Floats:
+        return models @ self.summarise(rows)
+
+
+def voices() -> Voices:
+    fusion = Fusion(weights={"name.own": 24, "bias": -12}, margin=0)
+    decoys = [Voiceprint(9, 30, {"name": _direction(f"decoy {n}")}) for n in range(6)]
+    return Voices({"name": _ByName()}, Calibration(fusions={"name": fusion}), decoys)
+
+
+@dataclass(frozen=True)
+class Written:
+    hearing: Hearing
+    sample: Sample
+    fingerprint: bytes
+    name: bytes
+    flaw: str | None
+
+    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
+        return self.fingerprint in fingerprints
+
+    def names(self, known: Mapping[str, bytes]) -> str | None:
+        found = [number for number, name in known.items() if name == self.name]
+        return found[0] if len(found) == 1 else None
+
+
+class Writer:
+    """Makes utterances out of text."""
+
+    def __init__(self) -> None:
+        self._takes = itertools.count()
+        self._last: dict[tuple[str, str], bytes] = {}
+
+    def __call__(
+        self, text: str, voice: str, grammar: Grammar, length: int | None, manner: str | None = None
+    ) -> Written:
+        digits = text.replace(" ", "")
+        readings = {digits: 0} if digits.isdecimal() else grammar.readings(text.lower().split())
+        ranked = sorted(readings, key=lambda each: (len(each) != length, readings[each]))
+        if manner != "replayed" or (voice, text) not in self._last:
+            self._last[voice, text] = b"%d" % next(self._takes)
+        rows = _direction(voice)[None] * np.float32(_UNSURE if manner == "unsure" else 1)
+        return Written(
+            Hearing(tuple(Reading(each, 10) for each in ranked[:1]), 1),
+            Sample(3, 30, {"name": rows}),
+            self._last[voice, text],
+            (voice if text == "name" else text).encode(),
+            "too_quiet" if manner == "quiet" else None,
+        )
+
+
+class TextTurns:
+    def __init__(self, actor: Actor, write: Writer) -> None:
+        self._actor, self._write = actor, write
+        self.now: Seconds = 0
+
+    def say(self, prompts: Sequence[Prompt]) -> None:
+        self._actor.hear(prompts)
+
+    def wait(self, seconds: Seconds) -> None:
+        self.now += seconds
+
+    def transfer(self, handover: Handover) -> bool:
+        return self._actor.call.transfer == "works"
+
+    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal:
+        self._actor.hear(ask.prompts)
+        self.wait(_TURN)
+        if (step := self._actor.answer()) is None:
+            raise HungUp
+        if step.fault:
+            raise Refusal("the script asked for a fault")
+        if step.press:
+            prefixes = itertools.accumulate(step.press)
+            return entry(next((keys for keys in prefixes if is_whole(keys, ask)), step.press))
+        if step.say and ask.speech:
+            return self._write(step.say, str(step.voice), grammar, ask.length, step.manner)
+        self.wait(NO_INPUT)
+        return Signal.SILENCE

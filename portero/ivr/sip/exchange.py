@@ -1,0 +1,150 @@
+"""The processes that answer calls, started, watched and restarted."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from portero.config.errors import Refusal
+from portero.config.settings import SipSettings, split_address
+from portero.ivr.sip.kamailio import Kamailio
+from portero.ivr.sip.orders import LINES, Orders
+from portero.ivr.sip.process import WorkerProcess
+from portero.ivr.sip.sip_line import SipLine
+
+log = logging.getLogger(__name__)
+
+_RTP_PORTS = 20  # for each worker
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(count)]
+        for each in sockets:
+            each.bind(("127.0.0.1", 0))
+        return [each.getsockname()[1] for each in sockets]
+
+
+def check_free(address: str) -> None:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        try:
+            probe.bind(split_address(address))
+        except OSError as error:
+            raise Refusal(
+                f"cannot listen on {address}: {error.strerror}; choose another with --sip HOST:PORT"
+            ) from None
+
+
+def media_orders(settings: SipSettings) -> Orders:
+    host = split_address(settings.listen)[0]
+    public = str(settings.public_address or host)
+    return Orders(host, 0, public, host, public, srtp=settings.srtp)
+
+
+class Exchange:
+    def __init__(
+        self, settings: SipSettings, apology: str, serve: Callable[[SipLine], None]
+    ) -> None:
+        """`serve` is given a thread for each line."""
+        self._serve = serve
+        self._stopping = threading.Event()
+        self._workers: dict[int, WorkerProcess] = {}
+        self._threads: list[threading.Thread] = []
+        self.proxy: Kamailio | None = None
+
+        allow = [str(network) for network in settings.allow] or ["127.0.0.0/8"]
+        base = replace(media_orders(settings), apology=apology, rtp_port=settings.rtp_port)
+        port = split_address(settings.listen)[1]
+        self._lines = [min(LINES, left) for left in range(settings.lines, 0, -LINES)]
+        self._orders = [replace(base, port=port, allow=allow)]
+        proxy = ""
+        if len(self._lines) > 1 or settings.tls:
+            inner, *ports = free_ports(len(self._lines) + 1)
+            self.proxy = Kamailio(
+                settings, allow, inner, dict(zip(ports, self._lines, strict=True))
+            )
+            proxy = f"sip:127.0.0.1:{inner};lr"
+            base = replace(base, host="127.0.0.1", public_host="127.0.0.1", allow=["127.0.0.1"])
+            self._orders = [
+                replace(base, port=port, rtp_port=base.rtp_port and base.rtp_port + _RTP_PORTS * n)
+                for n, port in enumerate(ports)
+            ]
+        if given := settings.registration:
+            registration = given.model_dump() | {
+                "password": given.password.get_secret_value(),
+                "contact": f"<{given.uri.partition('@')[0]}@{base.public_media_host}:{port}>",
+                "proxy": proxy,
+            }
+            self._orders[0] = replace(self._orders[0], registration=registration)
+
+    @property
+    def lines(self) -> list[SipLine]:
+        workers = list(self._workers.values())
+        return [line for worker in workers for line in worker.lines if not line.closed]
+
+    def start(self) -> None:
+        if self.proxy:
+            self.proxy.start()
+            self._thread(self._keep_proxy, self.proxy)
+        for index, orders in enumerate(self._orders):  # all at once, since each takes a while
+            self._workers[index] = WorkerProcess(orders, self._lines[index])
+        for index, worker in self._workers.items():
+            worker.start()
+            self._thread(self._keep_worker, index)
+
+    def drain(self) -> None:
+        for worker in self._workers.values():
+            worker.drain()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for line in self.lines:
+            line.close()
+        for worker in self._workers.values():
+            worker.stop()
+        if self.proxy:
+            self.proxy.stop()
+        for thread in self._threads:
+            thread.join(15)
+
+    def _keep_worker(self, index: int) -> None:
+        while True:
+            calls = [
+                threading.Thread(target=self._serve, args=[line], daemon=True)
+                for line in self._workers[index].lines
+            ]
+            for thread in calls:
+                thread.start()
+            self._workers[index].wait()
+            for thread in calls:
+                thread.join()
+            if not self._again("a SIP worker", lambda: self._restart(index)):
+                return
+
+    def _restart(self, index: int) -> None:
+        self._workers[index] = WorkerProcess(self._orders[index], self._lines[index])
+        self._workers[index].start()
+        if self.proxy:
+            self.proxy.forget_calls()
+
+    def _keep_proxy(self, proxy: Kamailio) -> None:
+        proxy.wait()
+        while self._again("Kamailio", proxy.start):
+            proxy.wait()
+
+    def _again(self, name: str, start: Callable[[], None]) -> bool:
+        while not self._stopping.wait(0.5):
+            log.error("%s stopped, and is being started again", name)
+            try:
+                start()
+            except Refusal as error:
+                log.error("%s", error)
+            else:
+                return True
+        return False
+
+    def _thread(self, target: Callable[..., None], argument: object) -> None:
+        self._threads.append(threading.Thread(target=target, args=[argument], daemon=True))
+        self._threads[-1].start()

@@ -1,0 +1,24 @@
+"""How a worker is to be set up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+LINES = 4
+"""A worker's calls, as fixed when the pjsua2 wheel was compiled."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    host: str = "127.0.0.1"
+    port: int = 0
+    public_host: str = "127.0.0.1"
+    media_host: str = "127.0.0.1"
+    public_media_host: str = "127.0.0.1"
+    rtp_port: int = 0
+    allow: Sequence[str] = ()
+    """The networks that may call. With none, the worker only dials out."""
+    srtp: str = "off"
+    apology: str = field(default="", repr=False)
+    """PCM in base 64, for callers whose server dies."""
+    registration: dict[str, str] | None = field(default=None, repr=False)
+    connections: Sequence[int] = ()

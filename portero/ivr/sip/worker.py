@@ -1,0 +1,252 @@
+"""A worker process: pjsua2 with a few lines. Its orders come as JSON on standard input.
+
+It writes a line to standard output every second, and stops when its owner has gone.
+"""
+
+import base64
+import ipaddress
+import json
+import os
+import queue
+import re
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any
+from urllib.parse import unquote
+
+import pjsua2 as pj
+
+from portero.config.errors import Refusal
+from portero.ivr.sip import g729, wire
+from portero.ivr.sip.leg import Leg, Port, with_headers
+from portero.ivr.sip.orders import Orders
+from portero.ivr.sip.wire import Kind
+
+_CODECS = ("PCMA/8000", "PCMU/8000", "G722/16000", "G729/8000", "GSM/8000")
+_SRTP = {
+    "off": pj.PJMEDIA_SRTP_DISABLED,
+    "optional": pj.PJMEDIA_SRTP_OPTIONAL,
+    "required": pj.PJMEDIA_SRTP_MANDATORY,
+}
+
+
+class Worker(pj.Account):
+    def __init__(self, orders: Orders) -> None:
+        self._orders = orders
+        self._endpoint = _endpoint(orders)
+        super().__init__()
+        self._allowed = [ipaddress.ip_network(network) for network in orders.allow]
+        self._ports = [Port(Connection(descriptor)) for descriptor in orders.connections]
+        self._legs: dict[int, Leg] = {}
+        self._inbox: queue.SimpleQueue[tuple[Port, int, int, bytes] | None] = queue.SimpleQueue()
+        self._draining = not orders.allow
+        self.create(_account(orders))
+        self._registrar = _Registrar(orders) if orders.registration else None
+        signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_draining", True))
+
+    def run(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        beat = 0.0
+        while self._obey():
+            self._pump()
+            if time.monotonic() > beat:
+                beat = time.monotonic() + 1
+                _report("alive")
+        self._apologise()
+
+    def onIncomingCall(self, call: Any) -> None:
+        self._keep(None, call.callId)
+        message = call.rdata.wholeMsg.partition("\r\n\r\n")[0]
+        address = call.rdata.srcAddress.rpartition(":")[0]
+        port = next((port for port in self._ports if port.leg is None), None)
+        if not any(ipaddress.ip_address(address) in network for network in self._allowed):
+            pj.Call(self, call.callId).hangup(_status(pj.PJSIP_SC_FORBIDDEN))
+        elif port is None or self._draining:
+            pj.Call(self, call.callId).hangup(_status(pj.PJSIP_SC_BUSY_HERE))
+        else:
+            leg = Leg(self, port, _ring(message, address), call.callId)
+            self._keep(leg, call.callId)
+            try:
+                leg.answer(_status(pj.PJSIP_SC_OK))
+            except pj.Error as error:
+                leg.end(error.reason)
+
+    def onIncomingSubscribe(self, request: Any) -> None:
+        request.code = pj.PJSIP_SC_FORBIDDEN
+
+    def _keep(self, leg: Leg | None, call_id: int) -> None:
+        """A call's destructor hangs up whichever call has its id, so it must not run late."""
+        if old := self._legs.pop(call_id, None):
+            old.thisown = False
+        if leg:
+            self._legs[call_id] = leg
+
+    def _pump(self) -> None:
+        self._endpoint.libHandleEvents(20 if any(port.leg for port in self._ports) else 100)
+        for port in self._ports:
+            if port.leg:
+                port.leg.watch()
+                port.flush()
+        self._legs = {call_id: leg for call_id, leg in self._legs.items() if not leg.ended}
+
+    def _listen(self) -> None:
+        """On its own thread, so that the owner never waits, and a prompt starts at once."""
+        ports: dict[object, Port] = {port.connection: port for port in self._ports}
+        with suppress(EOFError, OSError):
+            while True:
+                for ready in wait([port.connection for port in self._ports]):
+                    port = ports[ready]
+                    kind, serial, payload = wire.receive(port.connection)
+                    if kind == Kind.PLAY and serial == port.serial:
+                        port.play(payload)
+                    elif kind == Kind.HUSH and serial == port.serial:
+                        port.outbound.clear()
+                    else:
+                        self._inbox.put((port, kind, serial, payload))
+        self._inbox.put(None)
+
+    def _obey(self) -> bool:
+        while not self._inbox.empty():
+            if (order := self._inbox.get()) is None:
+                return False
+            port, kind, serial, payload = order
+            if kind == Kind.DIAL:
+                self._dial(port, **json.loads(payload))
+            elif port.leg and serial == port.serial:
+                if kind == Kind.HANG_UP:
+                    port.leg.end()
+                elif kind == Kind.REFER:
+                    port.leg.refer(**json.loads(payload))
+                elif kind == Kind.PRESS:
+                    with suppress(pj.Error):
+                        port.leg.dialDtmf(payload.decode())
+        return True
+
+    def _dial(self, port: Port, target: str, caller: str, headers: dict[str, str]) -> None:
+        leg, parameters = Leg(self, port, {}), with_headers(headers)
+        parameters.txOption.localUri = f"<sip:{caller}@{self._orders.media_host}>"
+        try:
+            leg.makeCall(f"<{target}>", parameters)
+            self._keep(leg, leg.getId())
+        except pj.Error as error:
+            leg.end(error.reason)
+
+    def _apologise(self) -> None:
+        """Callers who are still here have lost their server."""
+        self._draining = True
+        for port in self._ports:
+            port.outbound.clear()
+            if port.leg:
+                port.play(base64.b64decode(self._orders.apology))
+        deadline = time.monotonic() + 10
+        while (
+            any(port.leg and port.outbound for port in self._ports) and time.monotonic() < deadline
+        ):
+            self._pump()
+        self._endpoint.hangupAllCalls()
+        if self._registrar:
+            with suppress(pj.Error):
+                self._registrar.setRegistration(False)
+        self._endpoint.libHandleEvents(100)
+
+
+class _Registrar(pj.Account):
+    """An account that only registers, with the contact at which calls are answered."""
+
+    def __init__(self, orders: Orders) -> None:
+        super().__init__()
+        assert orders.registration
+        given, settings = orders.registration, pj.AccountConfig()
+        settings.idUri, settings.priority = given["uri"], -1
+        settings.regConfig.registrarUri = given["registrar"]
+        settings.regConfig.retryIntervalSec = 30
+        settings.sipConfig.contactForced = given["contact"]
+        if given["proxy"]:
+            settings.sipConfig.proxies.append(given["proxy"])
+        credentials = pj.AuthCredInfo("digest", "*", given["user"], 0, given["password"])
+        settings.sipConfig.authCreds.append(credentials)
+        settings.natConfig.contactRewriteUse = 0
+        self.create(settings)
+
+    def onRegState(self, state: Any) -> None:
+        _report(f"registration: {state.code} {state.reason}")
+
+
+def _endpoint(orders: Orders) -> Any:
+    endpoint, settings = pj.Endpoint(), pj.EpConfig()
+    endpoint.libCreate()
+    settings.logConfig.level = settings.logConfig.consoleLevel = 0  # its log would show keys
+    settings.uaConfig.threadCnt, settings.uaConfig.mainThreadOnly = 0, True
+    settings.uaConfig.userAgent = "Portero"
+    media = settings.medConfig
+    media.clockRate, media.noVad, media.ecTailLen = 8000, True, 0
+    endpoint.libInit(settings)
+    transport = pj.TransportConfig()
+    transport.boundAddress, transport.port = orders.host, orders.port
+    transport.publicAddress = orders.public_host
+    endpoint.transportCreate(pj.PJSIP_TRANSPORT_UDP, transport)
+    endpoint.audDevManager().setNullDev()
+    endpoint.libStart()
+    with suppress(Refusal):  # libbcg729 is optional
+        g729.register(endpoint.libVersion().full)
+    endpoint.codecSetPriority("*", 0)
+    for rank, codec in enumerate(_CODECS):
+        with suppress(pj.Error):  # this build may lack it
+            endpoint.codecSetPriority(codec, 200 - rank)
+    return endpoint
+
+
+def _account(orders: Orders) -> Any:
+    settings = pj.AccountConfig()
+    settings.idUri = f"sip:portero@{orders.public_host}"
+    media = settings.mediaConfig
+    media.transportConfig.boundAddress = orders.media_host
+    media.transportConfig.publicAddress = orders.public_media_host
+    media.transportConfig.port, media.transportConfig.portRange = orders.rtp_port, 18
+    media.srtpUse, media.srtpSecureSignaling = _SRTP[orders.srtp], 0
+    media.lockCodecEnabled = False
+    return settings
+
+
+def _ring(message: str, address: str) -> dict[str, Any]:
+    def user(pattern: str) -> str:
+        found = re.search(
+            pattern + r"(?:sips?:([^@\s<>;:]*)[^@\s<>]*@|tel:([^\s<>;]*))", message, re.M | re.I
+        )
+        return unquote(found[1] or found[2] or "")[:64] if found else ""
+
+    headers = re.findall(r"^(X-Portero-[\w-]+) *: *(\S+)", message, re.M | re.I)
+    return {
+        "dialled": user(r"\AINVITE "),
+        "caller": user(r'^(?:From|f) *: *(?:"[^"]*")?[^<:]*<?'),
+        "address": address,
+        "headers": {name.lower(): value for name, value in headers},
+    }
+
+
+def _status(code: int) -> Any:
+    parameters = pj.CallOpParam()
+    parameters.statusCode = code
+    return parameters
+
+
+def _report(news: str) -> None:
+    with suppress(OSError):
+        os.write(_REPORTS, f"{news}\n".encode(errors="replace"))
+
+
+if __name__ == "__main__":
+    _REPORTS = os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # pjsua2 prints before it can be told not to
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # the owner decides when calls end
+    try:
+        if given := sys.stdin.read():
+            Worker(Orders(**json.loads(given))).run()
+    except pj.Error as error:
+        _report(f"failed: {error.reason}")
+    os._exit(0)  # pjsua2's own teardown can hang or crash

@@ -1,0 +1,76 @@
+"""Finds Portero's prompts in audio, for scripted callers and for replays."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from portero.codecs.audio import Audio, at_level
+from portero.dialogs.actions import Prompt
+from portero.engines.spectra import HOP, Floats, mel_filters, power_spectra
+from portero.ivr.prompts import LEVEL, Prompts
+
+_WINDOW = np.hanning(256).astype(np.float32)
+_FILTERS = mel_filters(16, 250, 3300, 256)
+_ALIKE = 0.72
+_SLACK = 8  # frames by which two prompts may seem to overlap
+
+
+class Spot(NamedTuple):
+    start: int
+    stop: int
+    """In samples."""
+    prompt: Prompt
+
+
+class Spotter:
+    def __init__(self, prompts: Prompts, wanted: Iterable[Prompt]) -> None:
+        self._shapes = {prompt: _shape(prompts.audio(prompt)) for prompt in wanted}
+
+    def __call__(self, audio: Audio) -> list[Spot]:
+        """The whole prompts in it, in order."""
+        heard = _shape(np.pad(at_level(audio, LEVEL), (0, 20 * HOP)))
+        found = []
+        for prompt, shape in self._shapes.items():
+            likeness = _likeness(heard, shape)
+            found += [
+                (likeness[at], at, len(shape), prompt)
+                for at in np.flatnonzero(likeness > _ALIKE).tolist()
+            ]
+        taken, spots = np.zeros(len(heard), bool), []
+        for _, at, size, prompt in sorted(
+            found, key=lambda each: -each[0] - min(each[2], 150) / 1000
+        ):
+            if not taken[at + _SLACK : at + size - _SLACK].any():
+                taken[at : at + size] = True
+                spots.append(Spot(at * HOP, (at + size) * HOP, prompt))
+        return sorted(spots)
+
+    def beginning(self, audio: Audio) -> list[Prompt]:
+        """The prompts that the audio could be the start of."""
+        heard = _shape(at_level(audio, LEVEL))
+        starts = {prompt: shape[: len(heard) // 2] for prompt, shape in self._shapes.items()}
+        return [p for p, shape in starts.items() if _likeness(heard, shape).max(initial=0) > _ALIKE]
+
+
+def _shape(audio: Audio) -> Floats:
+    shape: Floats = np.log(power_spectra(audio, _WINDOW, 256) @ _FILTERS + 0.02)
+    return shape
+
+
+def _likeness(heard: Floats, shape: Floats) -> Floats:
+    """The correlation at every offset, with each band's mean taken out."""
+    size, offsets = len(shape), len(heard) - len(shape) + 1
+    if offsets < 1:
+        return heard[:0, 0]
+    pattern = shape - shape.mean(axis=0)
+    products = pattern @ heard.T
+    down, across = products.strides
+    matched = as_strided(products, (size, offsets), (down + across, across)).sum(axis=0)
+    sums, squares = (
+        np.pad(x, ((1, 0), (0, 0))).cumsum(axis=0, dtype=float) for x in (heard, heard**2)
+    )
+    spread = squares[size:] - squares[:-size] - (sums[size:] - sums[:-size]) ** 2 / size
+    likeness: Floats = matched / np.sqrt((spread.sum(axis=1) + 1) * np.sum(pattern**2))
+    return likeness

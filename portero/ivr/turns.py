@@ -1,0 +1,149 @@
+"""Taking turns on a line: prompts go out, and keys, speech or silence come back as events."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from portero.codecs.audio import FRAME, RATE, Audio, Decibels, Seconds, levels, silence
+from portero.codecs.channel import Channel
+from portero.codecs.tones import ToneDetector
+from portero.config.numbers import Grammar
+from portero.dialogs.actions import Ask, Prompt
+from portero.dialogs.events import Keyed, Signal
+from portero.engines.endpointer import Endpointer, level
+from portero.ivr.ear import Ear
+from portero.ivr.keypad import Keypad
+from portero.ivr.line import Handover, Hold, HungUp, Key, Line
+from portero.ivr.utterance import Engines, Spoken, Utterance
+
+NO_INPUT: Seconds = 6
+BETWEEN_KEYS: Seconds = 4
+LONGEST_CALL: Seconds = 600
+_NOISE_AT_MOST: Seconds = 20  # of sounds that are not speech, at one question
+_BREATH: Seconds = 0.4  # between a prompt that was cut off and the next
+_STRAY_HASH: Seconds = 2
+_PLAY_OUT: Seconds = 0.3  # for the other end's jitter buffer, before the line is dropped
+_SILENT = silence(FRAME / RATE)
+
+Render = Callable[[Sequence[Prompt]], Audio]
+
+
+class Turns(Protocol):
+    @property
+    def now(self) -> Seconds: ...
+    def say(self, prompts: Sequence[Prompt]) -> None: ...
+    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal: ...
+    def wait(self, seconds: Seconds) -> None: ...
+    def transfer(self, handover: Handover) -> bool: ...
+
+
+def is_whole(keys: str, ask: Ask) -> bool:
+    return len(keys) >= ask.keys or keys.endswith(("#", "*"))
+
+
+def entry(keys: str) -> Keyed | Signal:
+    return Signal.RESTART if keys.endswith("*") else Keyed(keys.removesuffix("#"))
+
+
+class AudioTurns:
+    def __init__(self, line: Line, engines: Engines, render: Render, channel: Channel) -> None:
+        self._line, self._engines, self._render = line, engines, render
+        self._channel = channel.live()
+        self._endpointer, self._tones, self._keypad = Endpointer(), ToneDetector(), Keypad()
+        self._playing: deque[Decibels] = deque()
+        self._frames = 0
+        self._hushed: Seconds = -_BREATH
+        self._hash_may_trail: Seconds = 0
+
+    @property
+    def now(self) -> Seconds:
+        return self._frames * FRAME / RATE
+
+    def say(self, prompts: Sequence[Prompt]) -> None:
+        self._play(prompts)
+        self.wait(len(self._playing) * FRAME / RATE + _PLAY_OUT)
+
+    def wait(self, seconds: Seconds) -> None:
+        until = self.now + seconds
+        while self.now < until:
+            self._next()
+
+    def transfer(self, handover: Handover) -> bool:
+        return self._line.transfer(handover)
+
+    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal:
+        self._play(ask.prompts)
+        make = functools.partial(Spoken, engines=self._engines, grammar=grammar, length=ask.length)
+        ear = Ear(ask, make) if ask.speech else None
+        since = self.now
+        while self.now < since + (_NOISE_AT_MOST + NO_INPUT if ear and ear.busy else NO_INPUT):
+            match self._next():
+                case Key("#") if self.now < self._hash_may_trail:
+                    self._hash_may_trail = 0
+                case Key(key):
+                    return self._keys(key, ask)
+                case Hold.ON:
+                    return self._hold()
+                case (frame, loudness, voiced) if ear:
+                    if spoken := ear.hear(frame, loudness, voiced, bool(self._playing)):
+                        self._hush()
+                        return spoken
+                    if self._playing and ear.interrupts():
+                        self._hush()
+            if self._playing:
+                since = self.now
+        return Signal.SILENCE
+
+    def _keys(self, keys: str, ask: Ask) -> Keyed | Signal:
+        self._hush()
+        since = self.now
+        while not is_whole(keys, ask) and self.now < since + BETWEEN_KEYS:
+            match self._next():
+                case Key(key):
+                    keys, since = keys + key, self.now
+                case Hold.ON:
+                    return self._hold()
+        # Many callers end every entry with #. It must not answer the next question.
+        self._hash_may_trail = self.now + _STRAY_HASH if len(keys) > 1 and keys.isdecimal() else 0
+        return entry(keys)
+
+    def _hold(self) -> Signal:
+        self._hush()
+        while self._next() is not Hold.OFF:
+            pass
+        return Signal.RESTART
+
+    def _next(self) -> Key | Hold | tuple[Audio, Decibels, bool] | None:
+        """A key, a hold, or a frame with its level and whether the caller is speaking in it."""
+        received = self._line.receive()
+        if isinstance(received, Hold):
+            return received
+        if isinstance(received, Key):
+            return received if self._keypad.is_new(received, self.now) else None
+        self._frames += 1
+        if self.now > LONGEST_CALL:
+            raise HungUp
+        played = self._playing.popleft() if self._playing else -100
+        tone = self._tones(received)
+        frame = self._channel(_SILENT if self._tones.sounding else received)
+        loudness = level(frame)
+        voiced = self._endpointer(loudness, played)
+        if tone and self._keypad.is_new(key := Key(tone, "tone"), self.now):
+            return key
+        return _SILENT if self._endpointer.may_be_echo else frame, loudness, voiced
+
+    def _play(self, prompts: Sequence[Prompt]) -> None:
+        audio = self._render(prompts)
+        if self.now - self._hushed < _BREATH:
+            audio = np.concatenate([silence(_BREATH), audio])
+        self._line.play(audio)
+        self._playing.extend(levels(audio).tolist())
+
+    def _hush(self) -> None:
+        if self._playing:
+            self._playing.clear()
+            self._hushed = self.now
+            self._line.hush()

@@ -1,0 +1,109 @@
+"""What a caller said in one turn, and what the engines make of it, each worked out once."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from portero.codecs.audio import Audio, Decibels, Seconds, speech_level
+from portero.config.numbers import Grammar
+from portero.config.settings import DecisionSettings
+from portero.engines import names, replay
+from portero.engines.recogniser import Hearing, Recogniser, best_phones
+from portero.engines.spectra import Floats
+from portero.engines.voiceprint import Sample
+from portero.engines.voices import Voices
+
+_QUIETEST: Decibels = -55
+_NOISIEST: Decibels = 11  # peaks over the noise
+_MOST_CLIPPED = 0.02
+_BRIEFEST_DIGIT: Seconds = 0.16
+_FEWEST_PHONES = 3
+
+
+class Utterance(Protocol):
+    """Audio, or in a script run as text, a line that stands for it."""
+
+    @property
+    def hearing(self) -> Hearing: ...
+    @property
+    def sample(self) -> Sample: ...
+    @property
+    def fingerprint(self) -> bytes: ...
+    @property
+    def flaw(self) -> str | None: ...
+    @property
+    def name(self) -> bytes: ...
+    def repeats(self, fingerprints: Sequence[bytes]) -> bool: ...
+    def names(self, known: Mapping[str, bytes]) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Engines:
+    recogniser: Recogniser
+    voices: Voices
+
+    @classmethod
+    def load(cls, settings: DecisionSettings, *, neural: bool = True) -> Self:
+        return cls(Recogniser(), Voices.load(settings.calibration, neural=neural))
+
+
+@dataclass(repr=False)
+class Spoken:
+    audio: Audio
+    engines: Engines
+    grammar: Grammar
+    length: int | None
+
+    @functools.cached_property
+    def sounds(self) -> Floats:
+        return self.engines.recogniser.sounds(self.audio)
+
+    @property
+    def is_speech(self) -> bool:
+        return len(best_phones(self.sounds)) >= _FEWEST_PHONES - (self.length is None)
+
+    @property
+    def is_complete(self) -> bool:
+        hearing = self.engines.recogniser.read(self.sounds, self.grammar, self.length, quick=True)
+        return hearing.complete and hearing.confidence > 0.7
+
+    @functools.cached_property
+    def hearing(self) -> Hearing:
+        """Of the length asked for if it can be, and else of any."""
+        read = functools.partial(self.engines.recogniser.read, self.sounds, self.grammar)
+        hearing = read(self.length)
+        return hearing if hearing.readings or self.length is None else read(None)
+
+    @functools.cached_property
+    def sample(self) -> Sample:
+        return self.engines.voices.sample(self.audio)
+
+    @functools.cached_property
+    def texture(self) -> replay.Texture:
+        return replay.Texture(self.audio)
+
+    @property
+    def fingerprint(self) -> bytes:
+        return self.texture.fingerprint()
+
+    @property
+    def name(self) -> bytes:
+        return names.spelling(self.sounds)
+
+    @property
+    def flaw(self) -> str | None:
+        if np.mean(np.abs(self.audio) > 0.95) > _MOST_CLIPPED:
+            return "too_loud"
+        if speech_level(self.audio) < _QUIETEST or self.sample.snr < _NOISIEST:
+            return "too_quiet"
+        brief = self.sample.seconds < _BRIEFEST_DIGIT * (self.length or 2)
+        return "too_short" if brief or len(self.name) < _FEWEST_PHONES else None
+
+    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
+        return self.texture.likeness(fingerprints) > replay.SAME
+
+    def names(self, known: Mapping[str, bytes]) -> str | None:
+        return names.identify(self.sounds, known)
