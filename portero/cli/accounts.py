@@ -1,0 +1,191 @@
+"""portero accounts"""
+
+import csv
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from portero.cli.console import Json, complain, open_book, tell, whoami
+
+if TYPE_CHECKING:
+    from portero.accounts.operators import Operator
+
+app = typer.Typer(
+    help="Add, inspect and erase accounts.",
+    epilog="Example: portero accounts add 1001",
+    no_args_is_help=True,
+)
+
+Number = Annotated[str, typer.Argument(help="The account number: up to 12 digits.")]
+
+
+def _operator() -> "Operator":
+    from portero.accounts.operators import Operator
+
+    return Operator(*open_book(), whoami())
+
+
+def _hand_out(number: str, code: str) -> None:
+    tell(f"The code for account {number}, good for 7 days. Call, and press 2 at the menu.")
+    print(code)
+
+
+@app.command()
+def add(
+    number: Number,
+    label: Annotated[str, typer.Option(help="A note for operators.")] = "",
+    phone: Annotated[str, typer.Option(help="Calls from this number are for this account.")] = "",
+) -> None:
+    """Add an account, and print its enrolment code.
+
+    Example: portero accounts add 1001
+    """
+    from portero.accounts.operators import NewAccount
+
+    _hand_out(number, *_operator().add(NewAccount(number, label, phone)))
+
+
+@app.command()
+def code(number: Number) -> None:
+    """Print a new enrolment code, in place of one that is lost or spent.
+
+    Example: portero accounts code 1001
+    """
+    _hand_out(number, _operator().code(number))
+
+
+@app.command()
+def reset_pin(number: Number) -> None:
+    """Print a code for a forgotten PIN. The voice must still match.
+
+    Example: portero accounts reset-pin 1001
+    """
+    _hand_out(number, _operator().reset_pin(number))
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="Columns: account, and perhaps label and phone.")],
+) -> None:
+    """Add all the accounts in a CSV file, or none, and print their codes as CSV.
+
+    Example: portero accounts import accounts.csv > codes.csv
+    """
+    from portero.accounts.importing import read_accounts
+
+    accounts = read_accounts(file)
+    codes = _operator().add(*accounts)
+    table = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    table.writerow(["account", "code"])
+    table.writerows(zip((account.number for account in accounts), codes, strict=True))
+    tell(f"Added {len(accounts)} accounts.")
+
+
+@app.command("list")
+def list_(json: Json = False) -> None:
+    """List the accounts.
+
+    Example: portero accounts list
+    """
+    from portero.accounts.book import ACCOUNTS
+    from portero.accounts.keys import Damaged
+    from portero.accounts.record import Account
+
+    book, _ = open_book()
+    if not json:
+        print(f"{'account':13} {'state':19} {'last used':20} label")
+    damaged = False
+    for key, sealed in book.vault.sealed(ACCOUNTS):
+        try:
+            it = Account.model_validate_json(book.vault.keyring.open(key, sealed)).summary(
+                book.clock()
+            )
+        except Damaged as error:
+            complain(error)
+            damaged = True
+            continue
+        row = f"{it.number:13} {it.state:19} {_when(it.last_used):20} {it.label}"
+        print(it.model_dump_json() if json else row.rstrip())
+    raise typer.Exit(2 if damaged else 0)
+
+
+@app.command()
+def show(number: Number, json: Json = False) -> None:
+    """Show an account and its audit trail.
+
+    Example: portero accounts show 1001
+    """
+    book, _ = open_book()
+    summary = book.existing(number).summary(book.clock())
+    if json:
+        print(*(each.model_dump_json() for each in (summary, *book.trail(number))), sep="\n")
+        return
+    for name, value in summary:
+        if value not in (None, ""):
+            print(
+                f"{name.replace('_', ' '):13} {_when(value) if isinstance(value, float) else value}"
+            )
+    print()
+    for entry in book.trail(number):
+        details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
+        print(f"{_when(entry.time)}  {entry.event:12} {entry.by:18} {details}".rstrip())
+
+
+@app.command()
+def unlock(number: Number) -> None:
+    """Lift a lock, and clear the failures and alerts.
+
+    Example: portero accounts unlock 1001
+    """
+    _operator().unlock(number)
+    tell(f"Account {number} is unlocked.")
+
+
+@app.command()
+def erase(number: Number) -> None:
+    """Erase the voiceprint, PIN, name and recordings for good. The audit trail stays.
+
+    Example: portero accounts erase 1001
+    """
+    _operator().erase(number)
+    tell(f"Account {number} is erased.")
+
+
+@app.command()
+def backup(file: Path) -> None:
+    """Write every account and the audit trail to a new file, still sealed.
+
+    Example: portero accounts backup monday.backup
+    """
+    from portero.accounts.backup import back_up
+
+    book, _ = open_book()
+    count = back_up(book, whoami(), file)
+    tell(
+        f"{count} accounts are in {file}. It needs the key {book.vault.key_id()} from"
+        f" {book.vault.keyring.path}; keep that elsewhere."
+    )
+
+
+@app.command()
+def restore(file: Path) -> None:
+    """Bring back what the store lacks. Newer and erased records stay as they are.
+
+    Example: portero accounts restore monday.backup
+    """
+    from portero.accounts import backup
+    from portero.accounts.vault import keyring_of
+    from portero.config.sources import load
+
+    backup.check(file, keyring_of(load().store))  # before a new store could be given a new key
+    counts = backup.restore(open_book()[0], whoami(), file)
+    tell(
+        f"Restored {counts['restored']} accounts; {counts['kept']} were as new or erased, and stay."
+    )
+
+
+def _when(time: float | None) -> str:
+    return f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M:%S}" if time else "-"

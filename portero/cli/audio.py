@@ -1,0 +1,142 @@
+"""portero recognize, score and channel"""
+
+import csv
+import json as json_
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from portero.cli.console import (
+    Codec,
+    Json,
+    Loss,
+    Noise,
+    SideOption,
+    Snr,
+    channel_flags,
+    complain,
+    progress,
+)
+from portero.config.errors import Refusal
+
+
+def recognize(
+    files: Annotated[list[str], typer.Argument(help="Audio files or captures.")],
+    lang: Annotated[str, typer.Option(help="en, es, fr, ca, gl or eu.")] = "en",
+    length: Annotated[
+        int | None, typer.Option(min=1, max=24, help="How many digits to expect.")
+    ] = None,
+    json: Json = False,
+    side: SideOption = None,
+) -> None:
+    """Print the number that is spoken in each file.
+
+    Example: portero recognize --lang es --length 6 --json pin.wav
+    """
+    from portero.codecs.files import Side
+    from portero.config.language import language
+    from portero.config.sources import load
+    from portero.engines.recogniser import Recogniser
+    from portero.evaluation.recognising import recognise_file
+
+    grammar = language(lang, load().dialogue.folder).grammar
+    recogniser, failed = Recogniser(), False
+    for file in progress(files, "Recognising", 0 if sys.stdout.isatty() else len(files)):
+        result: dict[str, object] = {"file": file}
+        try:
+            digits, confidence = recognise_file(
+                recogniser, Path(file), grammar, length, Side(side) if side else None
+            )
+            result |= {"digits": digits, "confidence": round(confidence, 3)}
+            plain = f"{file}\t{digits or 'no number'}\t{confidence:.2f}"
+        except Refusal as error:
+            complain(error)
+            result |= {"digits": None, "confidence": 0.0, "error": str(error)}
+            plain, failed = f"{file}\terror", True
+        print(json_.dumps(result) if json else plain, flush=True)
+    raise typer.Exit(2 if failed else 0)
+
+
+def score(
+    enrol: Annotated[Path, typer.Argument(help="A table of speaker and path.")],
+    trials: Annotated[Path, typer.Argument(help="The same, where the speaker is the claim.")],
+    side: SideOption = None,
+) -> None:
+    """Check voices alone, by the code that calls use. Prints speaker, path, llr and accept.
+
+    Example: portero score enrol.tsv trials.tsv > scores.tsv
+    """
+    from portero.codecs.files import Side
+    from portero.config.sources import load
+    from portero.config.tables import read_table
+    from portero.evaluation.scoring import Scored, Scorer
+    from portero.ivr.utterance import Engines
+
+    enrolments, claims = (read_table(path, ["speaker", "path"]) for path in (enrol, trials))
+    decision, errors = load().decision, list[Refusal]()
+
+    def note(error: Refusal) -> None:
+        errors.append(error)
+        complain(error)
+
+    scorer = Scorer(
+        Engines.load(decision), decision.false_accept_rate, Side(side) if side else None, note
+    )
+    list(
+        progress(
+            scorer.enrol(enrolments, enrol.parent),
+            "Enrolling",
+            len({r["speaker"] for r in enrolments}),
+        )
+    )
+    scores: dict[int, Scored] = {}
+    for some in progress(
+        scorer.score(claims, trials.parent), "Scoring", len({r["path"] for r in claims})
+    ):
+        scores |= some
+    table = csv.writer(sys.stdout, "excel-tab", lineterminator="\n")
+    table.writerow(["speaker", "path", "llr", "accept"])
+    for index, row in enumerate(claims):
+        llr, accept = scores.get(index, (math.nan, False))
+        table.writerow(
+            [row["speaker"], row["path"], f"{llr:.3f}" if math.isfinite(llr) else "", int(accept)]
+        )
+    raise typer.Exit(2 if errors else 0)
+
+
+def channel(
+    source: Annotated[Path, typer.Argument(metavar="IN")],
+    target: Annotated[Path, typer.Argument(metavar="OUT", help="A .wav, .flac, .ogg or .au file.")],
+    codec: Codec = None,
+    noise: Noise = None,
+    snr: Snr = None,
+    loss: Loss = None,
+    burst: Annotated[
+        float | None, typer.Option(help="The mean number of packets lost in a row.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="The same seed gives the same result.")] = None,
+    side: SideOption = None,
+) -> None:
+    """Pass audio through a simulated telephone channel.
+
+    Example: portero channel in.wav out.wav --codec gsm --loss 0.02
+    """
+    from portero.codecs import files
+    from portero.codecs.audio import level_of
+    from portero.codecs.channel import Channel
+    from portero.config.settings import Settings
+    from portero.config.sources import overridden
+
+    flags = channel_flags(codec, noise, snr, loss) | {
+        "channel__burst": burst,
+        "channel__seed": seed,
+    }
+    simulated = Channel.of(overridden(Settings(), flags).channel)
+    if target.exists() and source.exists() and target.samefile(source):
+        raise Refusal(f"{target}: that is the input, which would be lost; name another file")
+    chosen = files.Side(side) if side else None
+    level = level_of(files.one_side(source, chosen)) if noise else 0
+    files.write(target, simulated.stream(files.one_side(source, chosen), level))

@@ -1,0 +1,57 @@
+"""portero demo"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from portero.cli.console import tell
+
+_SCRIPT = Path(__file__).with_name("demo.yaml")
+# The script's calls, by their place in it. Those of one round are made side by side.
+_ROUNDS = ([0], [1, 2, 3, 4], [5, 6])
+_COLOURS = {"portero": "dim", "caller": "cyan", "verdict": "bold"}
+_NEXT = """
+To call it yourself:
+  1. {portero} accounts add 1001      prints an enrolment code
+  2. {portero} serve
+  3. From a softphone on this machine (Linphone, baresip, MicroSIP), call sip:en@127.0.0.1:5060
+     Press 2 to enrol with that code. Then call again, and press 1 to get in."""
+
+
+def demo(lang: Annotated[str, typer.Option(help="en, es, fr, ca, gl or eu.")] = "en") -> None:
+    """Start a throw-away server on loopback, and make real SIP calls to it with synthetic voices.
+
+    Example: portero demo --lang es
+    """
+    from rich.console import Console
+
+    from portero.ivr.scripts.loading import load
+    from portero.ivr.scripts.sip import SipStage
+    from portero.ivr.transcript import transcript
+
+    script = load(_SCRIPT).model_copy(update={"language": lang})
+    console, wrong = Console(highlight=False, markup=False, soft_wrap=True), 0
+    with SipStage(script, _SCRIPT) as stage, ThreadPoolExecutor(4) as pool:
+        tell(
+            f"A server is answering at {stage.address}. The calls run in real time, about two"
+            " minutes in all."
+        )
+        for calls in ([script.calls[index] for index in indices] for indices in _ROUNDS):
+            tell(f"\nCalling: {'; '.join(call.name for call in calls)} ...")
+            for future in as_completed([pool.submit(stage.play, call) for call in calls]):
+                played = future.result()
+                assert played.call
+                console.print(f"\n── {played.actor.call.name} ──", style="bold")
+                for remark in transcript(played.call.moments, stage.settings.dialogue, reveal=True):
+                    console.print(str(remark), style=_COLOURS[remark.who])
+                if failure := played.actor.failure:
+                    console.print(f"✗ {failure.message}", style="bold red")
+                    wrong += 1
+                else:
+                    console.print(f"✓ {played.outcome}, as it should be", style="bold green")
+    print(f"\n{len(script.calls) - wrong} of {len(script.calls)} calls ended as they should.")
+    print(_NEXT.format(portero=sys.argv[0] if Path(sys.argv[0]).stem == "portero" else "portero"))
+    raise typer.Exit(bool(wrong))

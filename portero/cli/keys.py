@@ -1,0 +1,46 @@
+"""portero keys"""
+
+import typer
+
+from portero.cli.console import open_book, tell, whoami
+
+app = typer.Typer(
+    help="The sealing keys, and the key that checks tokens.",
+    epilog="Example: portero keys public",
+    no_args_is_help=True,
+)
+
+
+@app.command()
+def add() -> None:
+    """Add a sealing key to the key file. Copy the file to every host, then rotate.
+
+    Example: portero keys add && portero keys rotate
+    """
+    book, _ = open_book()
+    key_id = book.vault.keyring.add()
+    book.write(whoami(), lambda page: page.note("key_added", "", key=key_id))
+    tell(f"The key {key_id} is now in {book.vault.keyring.path}.")
+
+
+@app.command()
+def rotate() -> None:
+    """Seal the whole store with the newest key. Calls go on meanwhile.
+
+    Example: portero keys rotate
+    """
+    book, _ = open_book()
+    count = book.vault.rotate()
+    book.write(whoami(), lambda page: page.note("key_rotated", "", key=book.vault.key_id()))
+    tell(f"Sealed {count} entries again. Old backups and recordings still need the old keys.")
+
+
+@app.command()
+def public() -> None:
+    """Print the public key with which a service checks the tokens of granted calls.
+
+    Example: portero keys public > portero.pem
+    """
+    from portero.ivr.token import public_key
+
+    print(public_key(open_book()[0]), end="")

@@ -1,0 +1,1 @@
+"""Trials, error rates, reports and benchmarks."""

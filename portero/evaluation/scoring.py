@@ -1,0 +1,119 @@
+"""The voice check alone, on files: some speakers stand for a site's accounts."""
+
+import functools
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from portero.codecs.audio import RATE, duration
+from portero.codecs.files import Side
+from portero.config.errors import Refusal
+from portero.config.tables import Row
+from portero.engines.activity import condensed
+from portero.engines.cohort import Cohort
+from portero.engines.recogniser import best_phones
+from portero.engines.voiceprint import Sample, Voiceprint, pooled
+from portero.engines.voices import Claim
+from portero.ivr import roster
+from portero.ivr.replay.tape import read_tape
+from portero.ivr.utterance import Engines
+
+MOST_SPEECH = 60 * RATE
+"""Of one file. More would not change a score."""
+_GLIMPSE = 5 * RATE  # enough to tell speech from noise
+_FEWEST_PHONES = 1.2  # a second
+
+
+class Scored(NamedTuple):
+    llr: float
+    accept: bool
+
+
+class Scorer:
+    def __init__(
+        self, engines: Engines, rate: float, side: Side | None, complain: Callable[[Refusal], None]
+    ) -> None:
+        """A file or row that cannot be used is passed to `complain`, and the rest go on."""
+        self._engines, self._side, self._complain = engines, side, complain
+        self._rate = rate
+        self._voiceprints: dict[str, Voiceprint] = {}
+        self._claims = functools.lru_cache(2000)(self._claim)
+
+    def enrol(self, rows: Sequence[Row], folder: Path) -> Iterator[None]:
+        """Yields as each speaker is done."""
+        by_speaker = defaultdict(list)
+        for row in rows:
+            by_speaker[row["speaker"]].append(_located(row, folder))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for speaker, voiceprint in zip(
+                by_speaker, pool.map(self._voiceprint, by_speaker.values()), strict=True
+            ):
+                if voiceprint:
+                    self._voiceprints[speaker] = voiceprint
+                yield
+
+    def score(self, rows: Sequence[Row], folder: Path) -> Iterator[dict[int, Scored]]:
+        """For each file in turn, the scores of the rows that name it, by their index."""
+        by_file = defaultdict(list)
+        for index, row in enumerate(rows):
+            by_file[_located(row, folder)].append(index)
+        unknown = {
+            row["speaker"]: row for row in reversed(rows) if row["speaker"] not in self._voiceprints
+        }
+        for speaker, row in reversed(unknown.items()):
+            self._complain(Refusal(f'{row.where}: no speech is enrolled for "{speaker}"'))
+
+        def scores(path: Path) -> dict[int, Scored]:
+            sample = self._sample(path)
+            known = (i for i in by_file[path] if sample.rows and rows[i]["speaker"] not in unknown)
+            return {i: self._scored(self._claims(rows[i]["speaker"]), sample) for i in known}
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            yield from pool.map(scores, by_file)
+
+    def _scored(self, claim: Claim, sample: Sample) -> Scored:
+        llr = claim.llr(sample)
+        return Scored(llr, llr >= claim.threshold(self._rate))
+
+    def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
+        sample = pooled(map(self._sample, paths))
+        return self._engines.voices.enrol(sample) if sample.rows else None
+
+    def _sample(self, path: Path) -> Sample:
+        try:
+            audio = read_tape(path, self._side).caller
+        except Refusal as error:
+            self._complain(error)
+            return pooled([])
+        sound = condensed(audio)
+        glimpse = sound[max(len(sound) - _GLIMPSE, 0) // 2 :][:_GLIMPSE]
+        if len(best_phones(self._engines.recogniser.sounds(glimpse))) < max(
+            _FEWEST_PHONES * duration(glimpse), 2
+        ):
+            return pooled([])
+        return self._engines.voices.sample(
+            audio if len(audio) <= MOST_SPEECH else sound[:MOST_SPEECH]
+        )
+
+    def _claim(self, speaker: str) -> Claim:
+        voices, voiceprint = self._engines.voices, self._voiceprints[speaker]
+        return voices.claim(voiceprint, self._cohort.near(voices.models(voiceprint), speaker))
+
+    @functools.cached_property
+    def _cohort(self) -> Cohort:
+        shuffled = sorted(
+            self._voiceprints, key=lambda name: hashlib.sha256(name.encode()).digest()
+        )
+        return self._engines.voices.cohort(
+            {name: self._voiceprints[name] for name in shuffled[: roster.SIZE]}
+        )
+
+
+def _located(row: Row, folder: Path) -> Path:
+    """Beside the table, or else as seen from the working folder."""
+    beside = folder / row["path"]
+    return beside if beside.exists() or not Path(row["path"]).exists() else Path(row["path"])

@@ -1,0 +1,75 @@
+"""Trials: a speaker's test against their own voiceprint, or another's of their sex."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from portero.codecs.audio import Audio
+from portero.engines.cohort import Cohort
+from portero.engines.voiceprint import Sample, pooled
+from portero.engines.voices import Claim, Voices
+from portero.evaluation.speakers import Speaker
+
+Condition = Callable[[Audio], Audio]
+
+_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A speaker, as the verifiers measured them."""
+
+    speaker: Speaker
+    enrolment: Sequence[Sample]
+    tests: Sequence[Sample]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    owner: Caller
+    caller: Caller
+    claim: Claim
+
+    @property
+    def genuine(self) -> bool:
+        return self.owner is self.caller
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.owner.speaker.name, self.caller.speaker.name
+
+
+def measured(voices: Voices, takes: Sequence[Audio], condition: Condition) -> list[Sample]:
+    return [sample for take in takes if (sample := voices.sample(condition(take))).rows]
+
+
+def pairings(
+    voices: Voices,
+    callers: Sequence[Caller],
+    site: int,
+    strangers: int = 0,
+    impostors: int = 40,
+    seed: int = 0,
+) -> Iterator[Pairing]:
+    """Each owner with themselves and with impostors, at a site of so many other accounts.
+
+    An impostor never has an account at the site: their own voiceprint would give them away.
+    `strangers` are more accounts, of people unlike the callers.
+    """
+    rng = np.random.default_rng(seed)
+    callers = [caller for caller in callers if caller.enrolment]
+    voiceprints = [voices.enrol(pooled(caller.enrolment)) for caller in callers]
+    models = [voices.models(voiceprint) for voiceprint in voiceprints]
+    unlike = {f"stranger {n}": voices.models(voices.decoy(3 * n)) for n in range(strangers)}
+    for index, owner in enumerate(callers):
+        others = rng.permutation(np.delete(np.arange(len(callers)), index)).tolist()
+        alike = [other for other in others if callers[other].speaker.sex == owner.speaker.sex]
+        folds = _FOLDS if site else 1
+        for fold in range(folds):
+            outsiders = alike[:impostors][fold::folds]
+            members = [other for other in others if other not in outsiders][::-1][:site]
+            cohort = Cohort({str(member): models[member] for member in members} | unlike)
+            claim = voices.claim(voiceprints[index], cohort.near(models[index]))
+            for caller in outsiders if fold else [index, *outsiders]:
+                yield Pairing(owner, callers[caller], claim)
