@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# pjsua2 has wheels up to Python 3.12.
+PYTHON ?= $(shell for each in python3.12 python3.11 python3; do $$each -c '' 2>/dev/null && echo $$each && break; done)
 BIN := .venv/bin
 
 .PHONY: demo test check install lock

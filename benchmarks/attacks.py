@@ -22,6 +22,7 @@ from portero.engines.recogniser import Recogniser
 from portero.engines.voiceprint import Sample, pooled
 from portero.engines.voices import Voices
 from portero.evaluation.conditions import coloured, in_babble, room
+from portero.evaluation.trials import enrolled, measured
 from portero.evaluation.voice_tables import is_granted, systems
 from training import splits
 
@@ -82,7 +83,7 @@ class Bench:
             audio = self.say(speaker, said, take)
             for how, heard in (("clean", audio), ("noisy", in_babble(audio, self.talk, self.rng))):
                 readings = recogniser.read(
-                    recogniser.sounds(heard), language("en").grammar, len(pin)
+                    recogniser.sounds(heard, "en"), language("en").grammar, len(pin)
                 ).readings
                 self.shares[f"a PIN one digit off taken for the PIN, {how}"].append(
                     pin in dict(readings)
@@ -92,13 +93,16 @@ class Bench:
         """Everyone says the same PIN, through GSM."""
         line = Channel((codec("gsm"),))
 
-        def samples(speaker: str, first: int, *texts: str) -> list[Sample]:
-            return [
-                voices.sample(line.through(self.say(speaker, text, first + n)))
-                for n, text in enumerate(texts)
-            ]
+        def takes(speaker: str, first: int, *texts: str) -> list[Audio]:
+            return [self.say(speaker, text, first + n) for n, text in enumerate(texts)]
 
-        enrolments = {s: pooled(samples(s, 0, pin, pin, pin, "70492", "15836")) for s in SPEAKERS}
+        def samples(speaker: str, first: int, *texts: str) -> list[Sample]:
+            return measured(voices, takes(speaker, first, *texts), line.through)
+
+        texts = pin, pin, pin, "70492", "15836"
+        enrolments = {
+            s: pooled(enrolled(voices, takes(s, 0, *texts), line.through)) for s in SPEAKERS
+        }
         tries = {
             s: [
                 samples(s, n, pin, self.random_digits(), self.random_digits())

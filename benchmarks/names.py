@@ -1,6 +1,6 @@
 """Telling callers apart by name, as a site grows. The speech is synthetic: the corpus has no names.
 
-python -m benchmarks.names CORPUS [--tune]
+python -m benchmarks.names CORPUS
 """
 
 import itertools
@@ -31,7 +31,7 @@ _FAMILY = (
     "Álvarez Díaz Fernández García Gómez González Jiménez López Martín Martínez Moreno Muñoz"
     " Pérez Romero Ruiz Sánchez"
 )
-_UNKNOWN = 40
+_UNKNOWN = 20
 
 
 def spoken(seed: int, count: int) -> list[tuple[Audio, Audio]]:
@@ -49,8 +49,8 @@ def spoken(seed: int, count: int) -> list[tuple[Audio, Audio]]:
     return takes
 
 
-def main(root: Path, *, tuning: bool) -> None:
-    most = 30 if tuning else names.MOST
+def main(root: Path) -> None:
+    most = names.MOST
     takes = kept(f"names-{most}", lambda: spoken(most, most + _UNKNOWN))
     recogniser, talk, rng, gsm = (
         Recogniser(),
@@ -58,7 +58,7 @@ def main(root: Path, *, tuning: bool) -> None:
         np.random.default_rng(0),
         Channel((codec("gsm"),)),
     )
-    spellings = [names.spelling(recogniser.sounds(first)) for first, _ in takes[:most]]
+    spellings = [names.spelling(recogniser.sounds(first, "es")) for first, _ in takes[:most]]
     print(
         "| Names | Line | Found | Asked for the number | Taken for another | Unknown names taken"
         " for one |"
@@ -67,7 +67,7 @@ def main(root: Path, *, tuning: bool) -> None:
         ("GSM", gsm.through),
         ("noisy", lambda audio: in_babble(audio, talk, rng)),
     ):
-        sounds = [recogniser.sounds(through(second)) for _, second in takes]
+        sounds = [recogniser.sounds(through(second), "es") for _, second in takes]
         for size in (10, 30, most):
             known = {str(index): spelling for index, spelling in enumerate(spellings[:size])}
             found = [names.identify(each, known) for each in sounds]
@@ -82,4 +82,4 @@ def main(root: Path, *, tuning: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), tuning="--tune" in sys.argv)
+    main(Path(sys.argv[1]))

@@ -80,7 +80,7 @@ def held_out_talk(root: Path) -> list[Audio]:
 
 def portero(recogniser: Recogniser, confidences: list[float] | None = None) -> Hear:
     def hear(audio: Audio, code: str, length: int) -> str | None:
-        hearing = recogniser.read(recogniser.sounds(audio), language(code).grammar, length)
+        hearing = recogniser.read(recogniser.sounds(audio, code), language(code).grammar, length)
         if confidences is not None:
             confidences.append(hearing.confidence)
         return hearing.readings[0].digits if hearing.readings else None
@@ -167,7 +167,7 @@ def main(root: Path, *, peers: bool) -> None:
 
     print("\n| Not a number | Clips | Taken for six digits | For any number |")
     for name, audios in not_numbers(root):
-        every = [recogniser.sounds(audio) for audio in audios]
+        every = [recogniser.sounds(audio, "en") for audio in audios]
         taken = [
             sum(bool(recogniser.read(s, language("en").grammar, n).readings) for s in every)
             for n in (6, None)

@@ -10,7 +10,6 @@ from pathlib import Path
 from benchmarks.recognition import STRINGS, drawn, held_out_talk, portero, run, sets, voices_of
 from portero.engines.recogniser import Recogniser
 from training import WORK, head
-from training.recogniser import SHARDS
 from training.strings import Example, Strings
 
 # The voices that a head does not train on, and their folders in the corpus of numbers.
@@ -34,10 +33,10 @@ def trained(name: str, examples: list[Example], epochs: int) -> Recogniser:
 
 def rotation(root: Path) -> None:
     strings, talk = Strings(root), held_out_talk(root)
-    examples = [example for index in range(min(SHARDS, 80)) for example in strings.shard(index)]
+    examples = [example for index in range(60) for example in strings.shard(index)]
     for fold, (voices, folders) in enumerate(_ROTATION):
         hear = portero(
-            trained(f"rotation-{fold}", [e for e in examples if e.voice not in voices], 4)
+            trained(f"rotation-{fold}", [e for e in examples if e.voice not in voices], 3)
         )
         for folder in folders:
             spoken = drawn(voices_of(root, folder), STRINGS)
@@ -48,10 +47,10 @@ def rotation(root: Path) -> None:
 
 
 def codecs(root: Path) -> None:
-    spoken, talk = [each for some in sets(root).values() for each in some[:12]], held_out_talk(root)
+    spoken, talk = [each for some in sets(root).values() for each in some[:8]], held_out_talk(root)
     for name, strings in (("gsm", Strings(root, {"gsm": 1})), ("many", Strings(root))):
         hear = portero(
-            trained(name, [example for index in range(12) for example in strings.shard(index)], 12)
+            trained(name, [example for index in range(8) for example in strings.shard(index)], 10)
         )
         wrong = {
             codec: run(hear, spoken, talk, codec)[0]

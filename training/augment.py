@@ -72,6 +72,10 @@ class Degrader:
         seed = int(rng.integers(1 << 30))
         return Channel((codec(name),), loss=loss, burst=1.5, seed=seed).through(audio)
 
+    def in_a_crowd(self, audio: Audio, rng: Generator) -> Audio:
+        crowd = babble(self._talk, len(audio), rng, voices=int(rng.integers(5, 10)))
+        return self(audio + at_level(crowd, speech_level(audio) - rng.uniform(5, 14)), rng, 0.15)
+
     def noise(self, samples: int, rng: Generator) -> Audio:
         kind = rng.random()
         if kind < 0.6:

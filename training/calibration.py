@@ -20,7 +20,7 @@ from portero.evaluation.calibrating import Trial, fit, varied_trials
 from portero.evaluation.conditions import coloured, in_babble
 from portero.evaluation.manifest import Recording
 from portero.evaluation.speakers import speakers
-from portero.evaluation.trials import Caller, Condition, measured
+from portero.evaluation.trials import Caller, Condition, enrolled, measured
 from training import clips, kept, splits
 from training.augment import Degrader
 
@@ -65,7 +65,7 @@ def callers(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
     }
     people = speakers(recordings(root, corpus, "train", "tune"), most_tests=5)
     enrolments = {
-        name: [measured(voices, each.enrolment, conditions[name]) for each in people]
+        name: [enrolled(voices, each.enrolment, conditions[name]) for each in people]
         for name in dict(PAIRS)
     }
     tests = {

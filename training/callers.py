@@ -19,7 +19,7 @@ from training.strings import faded
 
 BLENDS: dict[str, Blend] = {
     "alto": {"af_nova": 0.5, "if_sara": 0.3, "af_kore": 0.2},
-    "soprano": {"hf_alpha": 0.5, "bf_emma": 0.3, "pf_dora": 0.2},
+    "soprano": {"af_river": 0.6, "bf_lily": 0.4},
     "tenor": {"em_alex": 0.5, "am_eric": 0.3, "hm_psi": 0.2},
     "bass": {"im_nicola": 0.4, "am_onyx": 0.4, "bm_lewis": 0.2},
 }

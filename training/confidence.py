@@ -65,7 +65,7 @@ def main(root: Path) -> None:
     rows: list[tuple[list[float], bool, bool]] = []
     for code, digits, audio in numbers(root, rng):
         for heard in (audio, degrade(audio, rng), degrade(degrade(audio, rng), rng)):
-            sounds = recogniser.sounds(heard)
+            sounds = recogniser.sounds(heard, code)
             for length in (
                 None,
                 len(digits),
@@ -77,8 +77,8 @@ def main(root: Path) -> None:
                     if length in (None, len(digits)) or digits not in possible:
                         rows.append((found.cues, length in (None, len(digits)), best == digits))
     for audio in other_sounds(root, rng):
-        sounds = recogniser.sounds(degrade(audio, rng, 0.5))
-        for code in ("en", *rng.choice(LANGUAGES, 2)):
+        for code in ("en", rng.choice(LANGUAGES)):
+            sounds = recogniser.sounds(degrade(audio, rng, 0.5), code)
             tries = (candidates(sounds, language(code).grammar, length) for length in (None, 4, 6))
             rows += [(found.cues, False, False) for found in tries if found]
 

@@ -11,15 +11,26 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from portero.engines.phones import PHONES
+from portero.engines.recogniser import LANGUAGES
 from training.strings import Example
 
 _WIDTH, _BLOCKS = 224, 4
 _BATCH_FRAMES = 2000
+# No real Galician or Basque is trained on, so languages with much the same sounds stand in.
+_STANDS_FOR = {
+    "es": ["es", "es", "es", "gl", "eu"],
+    "it": ["es", "ca", "gl", "eu"],
+    "el": ["es", "gl", "eu"],
+    "ro": ["ca", "eu", ""],
+    "": list(LANGUAGES),
+}
 
 
 class Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.language = nn.Embedding(len(LANGUAGES), _WIDTH)
+        nn.init.zeros_(self.language.weight)
         self.around = nn.Conv2d(_WIDTH, _WIDTH, (1, 5), padding=(0, 2), groups=_WIDTH)
         self.within = nn.Sequential(
             nn.LayerNorm(_WIDTH),
@@ -28,10 +39,12 @@ class Block(nn.Module):
             nn.Linear(_WIDTH, _WIDTH),
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, language: Tensor) -> Tensor:
         # In two dimensions, with channels last, PyTorch has a far faster kernel for this.
         around = self.around(x[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
-        return x + _thinned(self.within(around), 0.1 * self.training)
+        return x + _thinned(
+            self.within(around + self.language(language)[:, None]), 0.1 * self.training
+        )
 
 
 class Head(nn.Module):
@@ -40,15 +53,16 @@ class Head(nn.Module):
         self.mean = nn.Buffer(sample.mean(0))
         self.scale = nn.Buffer(1 / sample.std(0))
         self.enter = nn.Linear(sample.shape[1], _WIDTH)
-        self.rest = nn.Sequential(
-            *(Block() for _ in range(_BLOCKS)), nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, len(PHONES))
-        )
+        self.blocks = nn.ModuleList(Block() for _ in range(_BLOCKS))
+        self.leave = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, len(PHONES)))
 
-    def forward(self, states: Tensor) -> Tensor:
+    def forward(self, states: Tensor, language: Tensor) -> Tensor:
         x = self.enter(_thinned((states - self.mean) * self.scale, 0.2 * self.training))
         if self.training:
             x = x * (torch.rand(*x.shape[:2], 1) > 0.06)
-        return functional.log_softmax(self.rest(x), -1)
+        for block in self.blocks:
+            x = block(x, language)
+        return functional.log_softmax(self.leave(x), -1)
 
 
 def _thinned(x: Tensor, share: float) -> Tensor:
@@ -68,7 +82,7 @@ def train(examples: Sequence[Example], epochs: int, output: Path) -> None:
     for epoch, ones in enumerate(batches, 1):
         losses = []
         for batch in ones:
-            loss = _loss(head, batch)
+            loss = _loss(head, batch, rng)
             optimiser.zero_grad()
             torch.autograd.backward(loss)
             nn.utils.clip_grad_norm_(head.parameters(), 2)
@@ -88,14 +102,15 @@ def _batches(examples: Sequence[Example], rng: random.Random) -> Iterator[list[E
     yield from rng.sample(batches, len(batches))
 
 
-def _loss(head: Head, batch: Sequence[Example]) -> Tensor:
+def _loss(head: Head, batch: Sequence[Example], rng: random.Random) -> Tensor:
     longest = max(len(each.states) for each in batch)
     states = [
         np.pad(each.states, ((0, longest - len(each.states)), (0, 0)), "edge") for each in batch
     ]
     said = list(itertools.chain.from_iterable(each.phones for each in batch))
+    told = torch.tensor([_told(each.language, rng) for each in batch])
     return functional.ctc_loss(
-        head(torch.from_numpy(np.stack(states)).float()).transpose(0, 1),
+        head(torch.from_numpy(np.stack(states)).float(), told).transpose(0, 1),
         torch.tensor(said, dtype=torch.long),
         torch.tensor([len(each.states) for each in batch]),
         torch.tensor([len(each.phones) for each in batch]),
@@ -104,12 +119,18 @@ def _loss(head: Head, batch: Sequence[Example]) -> Tensor:
     ) / (_BATCH_FRAMES / 4)
 
 
+def _told(language: str, rng: random.Random) -> int:
+    """Now and then no language, so that the head also works for one that it does not know."""
+    told = rng.choice(_STANDS_FOR.get(language, [language]))
+    return LANGUAGES.index(told) if told in LANGUAGES and rng.random() > 0.1 else 0
+
+
 def _export(head: Head, output: Path) -> None:
     torch.onnx.export(
         head.eval(),
-        (torch.zeros(1, 50, len(head.mean)),),
+        (torch.zeros(1, 50, len(head.mean)), torch.tensor([0])),
         output,
-        input_names=["states"],
+        input_names=["states", "language"],
         dynamic_axes={"states": {1: "time"}},
         dynamo=False,
     )

@@ -68,7 +68,7 @@ def write_opus(path: Path, audio: Audio) -> None:
 
 def misfit(recogniser: Recogniser, audio: Audio, own: Language, digit: str) -> float:
     """How far the audio is from being that digit and nothing else, in nats."""
-    found = candidates(recogniser.sounds(audio), own.grammar, 1)
+    found = candidates(recogniser.sounds(audio, own.code), own.grammar, 1)
     return found.costs.get(digit, 99) if found else 99
 
 

@@ -10,7 +10,7 @@ from portero.engines import hub
 from training import head
 from training.strings import Strings
 
-SHARDS, EPOCHS = 110, 10
+SHARDS, EPOCHS = 140, 9
 
 
 def main(root: Path) -> None:

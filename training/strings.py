@@ -1,8 +1,9 @@
 """Training examples for the recogniser: clips strung together, degraded, and encoded by Whisper."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,16 @@ _REAL = {
     "tuxpaint": 0.22,
     "nothing": 0.05,
 }
+# From this shard on, strings are longer, of slow words said one by one, and always in babble.
+FIRST_HARD = 110
+_HARD = {
+    "an4-numbers": 0.14,
+    "fsdd": 0.04,
+    "speechcommands": 0.07,
+    "speechocean762": 0.1,
+    "digits": 0.25,
+    "words": 0.4,
+}
 TRAINING_BREATHS = range(synthetic.BREATHS - 54)
 TUNING_BREATHS = range(synthetic.BREATHS - 54, synthetic.BREATHS)
 
@@ -42,11 +53,21 @@ class Example:
     phones: tuple[int, ...]
     states: NDArray[np.float16]
 
+    @property
+    def language(self) -> str:
+        """The voices of Debian and of Kokoro are named for theirs. The corpus's are English."""
+        named = re.search(r"^(\w\w)-\d|-(\w\w)2?$", self.voice)
+        return named[1] or named[2] if named else "en" if self.voice else ""
+
 
 class Strings:
     def __init__(self, root: Path, codecs: dict[str, float] = ALL_CODECS) -> None:
         real = clips.real(root)
         self._voices = _by_voice(real)
+        words = [
+            c for c in real if c.voice[-3:] in ("-es", "-fr", "-ca", "-it") and " " not in c.ipa
+        ]
+        self._voices |= _by_voice(replace(clip, source="words") for clip in words)
         talk = [clip.audio for clip in real if duration(clip.audio) > 2.5]
         self._degrade = Degrader(talk, splits.noises(root, test=False), codecs)
         self._encode = Encoder()
@@ -58,33 +79,34 @@ class Strings:
 
     def _shard(self, index: int) -> list[Example]:
         rng = np.random.default_rng(index)
-        examples, seconds = [], 0.0
+        examples, seconds, hard = [], 0.0, index >= FIRST_HARD
         while seconds < SHARD:
-            voice, ipa, audio = self._synthetic(rng) if index % 2 else self._real(rng)
-            audio = condensed(self._degrade(audio, rng))
+            voice, ipa, audio = (self._synthetic if index % 2 else self._real)(rng, hard)
+            audio = condensed((self._degrade.in_a_crowd if hard else self._degrade)(audio, rng))
             if duration(audio) > 0.3:
                 examples.append(Example(voice, phones(ipa), self._encode(audio).astype(np.float16)))
                 seconds += duration(audio)
         return examples
 
-    def _real(self, rng: Generator) -> tuple[str, str, Audio]:
-        source = rng.choice(list(_REAL), p=list(_REAL.values()))
+    def _real(self, rng: Generator, hard: bool) -> tuple[str, str, Audio]:
+        shares = _HARD if hard else _REAL
+        source = rng.choice(list(shares), p=list(shares.values()))
         if source == "nothing":
             return "", "", self._no_speech(rng)
         voices = self._voices[source]
         own = voices[rng.integers(len(voices))]
-        chosen, wanted = list[Clip](), rng.uniform(0.3, 4)
+        chosen, wanted = list[Clip](), rng.uniform(2 if hard else 0.3, 4)
         while sum(duration(clip.audio) for clip in chosen) < wanted:
             chosen.append(own[rng.integers(len(own))])
         audio = spliced([clip.audio for clip in chosen], rng)
         tempo = rng.uniform(0.75, 1.25) if rng.random() < 0.4 else 1
         return own[0].voice, _said(chosen), other_voice(audio, _pitch(rng), tempo)
 
-    def _synthetic(self, rng: Generator) -> tuple[str, str, Audio]:
+    def _synthetic(self, rng: Generator, hard: bool) -> tuple[str, str, Audio]:
         index = int(rng.choice(TRAINING_BREATHS))
         own = clips.breaths(range(index, index + 1))
-        count = rng.integers(1, min(len(own), 7) + 1)
-        if rng.random() < 0.45:
+        count = min(len(own), 6) if hard else rng.integers(1, min(len(own), 7) + 1)
+        if rng.random() < 0.45 and not hard:
             chosen = own[rng.integers(len(own) - count + 1) :][:count]
             parts = [np.concatenate([clip.audio for clip in chosen])]
         else:
@@ -92,6 +114,7 @@ class Strings:
             parts = [clip.audio for clip in chosen]
         audio = spliced([faded(trimmed(part)) for part in parts], rng)
         tempo = rng.uniform(0.52, 1.05) if rng.random() < 0.7 else 1
+        tempo = rng.uniform(0.5, 0.85) if hard else tempo
         return own[0].voice, _said(chosen), other_voice(audio, _pitch(rng), tempo)
 
     def _no_speech(self, rng: Generator) -> Audio:

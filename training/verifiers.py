@@ -16,9 +16,9 @@ from portero.engines.activity import condensed, speech_in
 from portero.engines.cepstra import voice_cepstra
 from portero.engines.gmm import Gmm
 from portero.engines.spectra import Floats, unit
-from portero.evaluation.conditions import in_babble
+from portero.evaluation.conditions import babble, in_babble
 from portero.evaluation.manifest import read_corpus
-from training import clips, splits
+from training import clips, splits, synthetic
 from training.augment import Degrader
 
 _MIXTURES = 128
@@ -62,6 +62,7 @@ def main(root: Path) -> None:
         variances=background.variances,
         centre=np.mean([each.mean(axis=0) for each in embeddings], axis=0),
         whitening=axes / np.sqrt(variances + _SHRINKAGE * variances.mean()),
+        babble=_babble(np.random.default_rng(0)),
         cohort_gmm=np.array([background.statistics(rows) for rows, _ in cohort], np.float16),
         cohort_campp=np.array([unit(summary) for _, summary in cohort], np.float16),
     )
@@ -83,6 +84,12 @@ def _voices(root: Path) -> dict[str, list[list[Audio]]]:
         source: sorted((own for own in voices.values() if len(own) >= 4), key=len, reverse=True)
         for source, voices in sources.items()
     }
+
+
+def _babble(rng: np.random.Generator) -> np.typing.NDArray[np.float16]:
+    """Of synthetic voices, so that it can be shipped."""
+    talk = [condensed(np.concatenate(synthetic.breath(index)[2]), 2) for index in _SYNTHETIC]
+    return np.concatenate([babble(talk, 2 * RATE, rng) for _ in range(6)]).astype(np.float16)
 
 
 def _take(own: list[Audio], rng: np.random.Generator) -> Audio:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import hmac
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -53,9 +54,10 @@ class Book:
     def accounts(self, start: str = "") -> Iterator[Account]:
         return (Account.model_validate_json(v) for _, v in self.vault.items(ACCOUNTS, start))
 
-    def enrolled(self) -> Iterator[str]:
+    def enrolled(self, before: float = math.inf) -> Iterator[str]:
         """The numbers of enrolled accounts, shuffled but always in the same order."""
-        return (number.decode() for _, number in self.vault.items(_ENROLLED))
+        entries = (value.decode().split() for _, value in self.vault.items(_ENROLLED))
+        return (number for number, since in entries if float(since) < before)
 
     def tied_to(self, phone: str) -> str:
         return (self.vault.get(self.phone_key(phone)) or b"").decode() if phone else ""
@@ -112,7 +114,8 @@ class Page:
         put(ACCOUNTS + account.number, account.model_dump_json().encode())
         if before is None or bool(before.enrolment) != bool(account.enrolment):
             shuffled = hashlib.sha256(number).hexdigest()[:24]
-            put(_ENROLLED + shuffled, number if account.enrolment else None)
+            since = account.enrolment and b"%s %d" % (number, account.enrolment.consented)
+            put(_ENROLLED + shuffled, since or None)
         if before and before.phone and before.phone != account.phone:
             put(self.book.phone_key(before.phone), None)
         if account.phone and (before is None or before.phone != account.phone):

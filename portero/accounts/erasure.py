@@ -5,7 +5,7 @@ from pathlib import Path
 from portero.accounts.book import CALLS, SOURCES, Book, Page
 from portero.accounts.keys import Damaged
 from portero.accounts.overlay import Overlay
-from portero.accounts.record import DAY, Account, Entry
+from portero.accounts.record import DAY, UNUSED_LIFE, Account, Entry
 from portero.config.settings import Settings
 from portero.config.sources import home
 
@@ -52,7 +52,7 @@ def erasures(book: Book) -> dict[str, float]:
 def expire(book: Book, settings: Settings) -> None:
     """Erase unused voiceprints, and drop old recordings and notes of calls."""
     now = book.clock()
-    for number in book.enrolled():
+    for number in book.enrolled(before=now - UNUSED_LIFE):
         try:
             if (account := book.account(number)) and _expired(account, now):
                 erase(book, settings, "expiry", number, if_expired=True)

@@ -74,9 +74,7 @@ class Operator:
             before = page.account(number)
             if before and (before.open or before.state(page.now) != "erased"):
                 raise Refusal(f"account {number} is there already; use code to issue a new code")
-            if len(new.label) > 200 or not new.label.isprintable():
-                raise Refusal("a label is one line of up to 200 characters")
-            account = Account(number=number, label=new.label, phone=phone, created=page.now)
+            account = Account(number=number, label=_label(new.label), phone=phone, created=page.now)
             page.note("added", number)
             return _issue(page, before, account.but(erased=before.erased if before else 0), "enrol")
         except Refusal as error:
@@ -88,6 +86,13 @@ class Operator:
         if self._settings.dialogue.open_enrolment and re.fullmatch("99[0-9]{6}", number):
             raise Refusal(f"{number} is among the numbers kept for open enrolment, 99xxxxxx")
         return number
+
+
+def _label(written: str) -> str:
+    label = " ".join(written.split())
+    if len(label) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f]", label):
+        raise Refusal("a label has up to 200 characters, and no control characters")
+    return label
 
 
 def _phone(written: str) -> str:

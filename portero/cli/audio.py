@@ -42,13 +42,13 @@ def recognize(
     from portero.engines.recogniser import Recogniser
     from portero.evaluation.recognising import recognise_file
 
-    grammar = language(lang, load().dialogue.folder).grammar
+    spoken_in = language(lang, load().dialogue.folder)
     recogniser, failed = Recogniser(), False
     for file in progress(files, "Recognising", 0 if sys.stdout.isatty() else len(files)):
         result: dict[str, object] = {"file": file}
         try:
             digits, confidence = recognise_file(
-                recogniser, Path(file), grammar, length, Side(side) if side else None
+                recogniser, Path(file), spoken_in, length, Side(side) if side else None
             )
             result |= {"digits": digits, "confidence": round(confidence, 3)}
             plain = f"{file}\t{digits or 'no number'}\t{confidence:.2f}"

@@ -1,5 +1,6 @@
 """The `portero` command."""
 
+import io
 import logging
 import os
 import sys
@@ -58,6 +59,8 @@ def _options(
 def main() -> None:
     # Calls are what runs side by side. Threads inside numpy would only spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="portero")
     except Refusal as error:

@@ -82,7 +82,9 @@ class Channel:
             stages.append(_Noise(self.noise, level - self.snr, rng))
         hops = self.codecs or ((_LINEAR,) if self.loss else ())
         for index, hop in enumerate(hops, 1):
-            stages.append(_Hop(hop, _losses(self.loss * (index == len(hops)), self.burst, rng)))
+            stages.append(
+                _Hop(hop, _losses(self.loss * (index == len(hops)), self.burst, *rng.spawn(1)))
+            )
 
         def in_turn(audio: Audio) -> Audio:
             for stage in stages:

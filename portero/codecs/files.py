@@ -51,7 +51,8 @@ def read_sides(path: Path, *, longest: Seconds = LONGEST, cut: bool = False) -> 
     parts, samples = [], 0
     for block in blocks(path, math.inf if cut else longest):
         parts.append(block)
-        if (samples := samples + block.shape[1]) > longest * RATE:
+        samples += block.shape[1]
+        if cut and samples > longest * RATE:
             break
     return np.concatenate(parts, axis=1) if parts else np.zeros((1, 0), np.float32)
 

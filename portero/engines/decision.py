@@ -8,6 +8,8 @@ from portero.engines.voiceprint import Sample, pooled
 from portero.engines.voices import Claim
 
 # Log-likelihood ratios, in nats, set on the tuning speakers.
+SAME_WORDS = 0.7
+"""Added to the threshold in a call: an impostor scores higher when saying the enrolled words."""
 FRESH = 2.5
 """What the random digits must reach by themselves: a recorded PIN cannot carry them."""
 HOPELESS = -3.0
@@ -60,5 +62,5 @@ def weigh(claim: Claim, pin: Sample | None, answers: Sequence[Sample], rate: flo
         claim.llr(pooled(said)) if len(said) > 1 else each[0],
         claim.llr(pooled(answers)) if len(answers) > 1 else each[-1] if answers else None,
         min(each),
-        claim.threshold(rate),
+        claim.threshold(rate) + SAME_WORDS,
     )

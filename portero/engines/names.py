@@ -11,7 +11,7 @@ from portero.engines.spectra import Floats
 MOST = 100
 """With more names than this at a site, callers are asked for their number."""
 
-# In nats, tuned on the tuning voices (docs/training.md).
+# In nats. They are not tuned: benchmarks/names.py measures them as they were first set.
 _UNLIKELIEST = 6.0
 _WORST_FIT = 2.0  # for each phone
 _LEAD = 4.0

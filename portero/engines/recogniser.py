@@ -18,11 +18,15 @@ from portero.engines.phones import BLANK, PHONES, phones
 from portero.engines.search import Search, Words
 from portero.engines.spectra import Floats
 
+LANGUAGES = ("", "en", "es", "fr", "ca", "gl", "eu")
+"""Those that the head can be told to expect. In noise it would otherwise drift into English."""
 ALTERNATIVES = 2
 NEARLY = 2.0
 """An alternative is at most so many nats behind the best reading."""
 _EXTRA_GROUP = 2.0  # nats, for reading "twenty one" as 20 and 1
-_PASSES = ((13.0, 48), (26.0, 240))  # beam and paths; the second only if the first finds nothing
+_IN_GROUPS = 1.5  # nats, once: most callers say their digits one by one
+_HOPELESS = 2.0  # nats a phone, for the best words of any length
+_PASSES = ((13.0, 40), (22.0, 160))  # beam and paths; the second only if the first finds nothing
 
 _search = functools.cache(Search)
 
@@ -60,14 +64,15 @@ class Recogniser:
     def _judges(self) -> dict[str, list[float]]:
         return dict(json.loads((hub.WEIGHTS / "confidence.json").read_text()))
 
-    def sounds(self, audio: Audio) -> Floats:
+    def sounds(self, audio: Audio, language: str = "") -> Floats:
         """The log-probability of each phone, every 40 ms of the audio less its long pauses."""
         speech = condensed(audio)
         if duration(speech) > whisper.LONGEST:
             raise Refusal(f"over {whisper.LONGEST:g} s of sound, the most for one utterance")
         if not speech.size:
             return np.zeros((0, len(PHONES)), np.float32)
-        [[scores]] = self._head.run(None, {"states": self._encode(speech)[None]})
+        told = [LANGUAGES.index(language) if language in LANGUAGES else 0]
+        [[scores]] = self._head.run(None, {"states": self._encode(speech)[None], "language": told})
         return np.asarray(scores)
 
     def prepare(self, grammar: Grammar) -> None:
@@ -110,9 +115,9 @@ def candidates(
     for beam, most in _PASSES[: 1 if quick else 2]:
         runs = _search(grammar)(sounds, beam, most)
         costs, words = _digit_strings(runs, grammar, length, beam)
-        if costs:
+        if costs or min(runs.values(), default=0) > _HOPELESS * heard:
             break
-    else:
+    if not costs:
         return None
     lowest, *_ = costs.values()
     expected = sum(len(phones(grammar.words[word][0])) for word in words if word in grammar.words)
@@ -135,6 +140,8 @@ def _digit_strings(
     """The cost of each digit string, the lowest first, and the likeliest words that fit."""
     costs: dict[str, float] = {}
     best: Words = ()
+    plain = grammar.digit_words.keys() | grammar.fillers.keys()
+    runs = {words: cost + _IN_GROUPS * (not plain >= set(words)) for words, cost in runs.items()}
     for words in sorted(runs, key=runs.__getitem__):
         if best and runs[words] > runs[best] + beam / 2 and len(costs) > 1:
             break

@@ -14,15 +14,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from portero.codecs.audio import Audio
 from portero.engines.spectra import Floats, power_spectra
 
-SAME = 0.165
+SAME = 0.125
 """The likeness above which two utterances are one. Tuned on the tuning speakers."""
 
-_WINDOW = np.hanning(448).astype(np.float32)
+_WINDOW = np.hanning(512).astype(np.float32)
 _BINS = slice(20, 148)  # 310 to 2,300 Hz
 _WIDTH = _BINS.stop - _BINS.start
-_ENVELOPE = 13  # bins
+_ENVELOPE = 7  # bins
 _MOMENTS, _PARTS = 30, 6
 _APART = 3  # frames of 10 ms
+_ASIDE = 5  # frames
 _MOMENT = np.dtype([("frame", "<u2"), ("bits", "u1", _WIDTH // 8)])
 
 
@@ -61,6 +62,9 @@ class Texture:
         agreement[:, span : span + len(self._ripple)] = signs @ self._ripple.T / _WIDTH
         aligned = sliding_window_view(agreement, len(self._ripple) + span, axis=1)
         aligned = aligned[np.arange(len(frames)), frames]
-        # An honest take can match an old one in a digit or two. A copy matches all the way through.
-        best = np.resize(aligned[:, aligned.sum(axis=0).argmax()], _MOMENTS)
+        # An honest take can match an old one in a digit or two, or at a steady pitch. A copy
+        # matches all the way through, and less well when it is out of step.
+        at = int(aligned.sum(axis=0).argmax())
+        aside = aligned.take([at - _ASIDE, at + _ASIDE], axis=1, mode="wrap").max(axis=1, initial=0)
+        best = np.resize(aligned[:, at] - 0.3 * aside, _MOMENTS)
         return float(np.sort(best.reshape(_PARTS, -1).mean(axis=1))[: _PARTS // 2].mean())

@@ -1,6 +1,5 @@
 """The likeliest runs of words in a table of phone probabilities: a CTC prefix beam search."""
 
-import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,9 +14,10 @@ from portero.engines.spectra import Floats
 Words = tuple[str, ...]
 
 # Costs in nats, tuned on the tuning speakers (docs/training.md).
-_DIGIT, _NUMBER_WORD, _FILLER = 0.0, 1.5, 4.0
-_STRAY_PHONE = 2.5  # speech before or after the number that is no word of ours
-_UNLIKELIEST_PHONE = 11.0
+_USUAL_DIGIT, _OTHER_DIGIT, _NUMBER_WORD, _FILLER = 0.0, 1.0, 1.5, 4.0
+_STRAY_PHONE = 3.0  # speech before or after the number that is no word of ours
+_UNLIKELIEST_PHONE = 9.0
+_PAUSE = math.exp(-7)
 
 
 @dataclass(eq=False, slots=True)
@@ -36,16 +36,20 @@ _Paths = dict[tuple[Words, _Node], list[float]]
 class Search:
     def __init__(self, grammar: Grammar) -> None:
         self._start, self._end = _Node(), _Node()
+        costs = (
+            dict.fromkeys(grammar.words, _NUMBER_WORD)
+            | dict.fromkeys(grammar.digit_words, _OTHER_DIGIT)
+            | dict.fromkeys(grammar.spell("0123456789"), _USUAL_DIGIT)
+            | dict.fromkeys(grammar.fillers, _FILLER)
+        )
         for word, ways in (grammar.words | grammar.fillers).items():
-            filler, digit = word in grammar.fillers, word in grammar.digit_words
-            prior = math.exp(-(_FILLER if filler else _DIGIT if digit else _NUMBER_WORD))
             for sounds in dict.fromkeys(map(phones, ways)):
                 if not sounds:
                     raise Refusal(f'the pronunciation of "{word}" has no sound that Portero knows')
                 node = self._start
                 for phone in sounds:
                     node = node.children.setdefault(phone, _Node(phone))
-                node.words.append((word, prior))
+                node.words.append((word, math.exp(-costs[word])))
 
     def __call__(self, scores: Floats, beam: float, most: int) -> dict[Words, float]:
         """Each run of words, with how much less likely it is than the best run of any phones."""
@@ -53,15 +57,15 @@ class Search:
         strays = np.maximum(table[:, BLANK], table[:, 1:].max(axis=1) * math.exp(-_STRAY_PHONE))
         paths: _Paths = {((), self._start): [1.0, 0.0]}
         spent = 0.0
-        for frame, stray in zip(table.tolist(), strays.tolist(), strict=True):
-            paths = self._step(paths, frame, stray, math.exp(-beam))
-            if len(paths) > most:
-                paths = dict(heapq.nlargest(most, paths.items(), lambda path: sum(path[1])))
-            best = max(map(sum, paths.values()))
-            spent -= math.log(best)
-            for both in paths.values():
-                both[0] /= best
-                both[1] /= best
+        # A pause is one frame, since nothing can begin or end in the rest of it.
+        pause = table[:, 1:].max(axis=1) < _PAUSE
+        wanted = ~(pause & np.roll(pause, 1)) | (np.arange(len(pause)) == 0)
+        for frame, stray in zip(table[wanted].tolist(), strays[wanted].tolist(), strict=True):
+            after = self._step(paths, frame, stray, math.exp(-beam))
+            ranked = sorted(after.items(), key=lambda path: -path[1][0] - path[1][1])[:most]
+            best = sum(ranked[0][1])
+            floor, spent = best * math.exp(-beam), spent - math.log(best)
+            paths = {path: [a / best, b / best] for path, (a, b) in ranked if a + b > floor}
         totals: dict[Words, float] = {}
         for (words, node), both in paths.items():
             for finished, prior in self._finishes(words, node):
@@ -78,7 +82,9 @@ class Search:
         firsts = sorted(self._start.children.values(), key=lambda node: -frame[node.phone])
 
         def extend(words: Words, node: _Node, side: int, probability: float) -> None:
+            nonlocal floor
             if probability > floor:
+                floor = max(floor, beam * probability)
                 after.setdefault((words, node), [0.0, 0.0])[side] += probability
 
         for (words, node), (blank, sounding) in paths.items():
@@ -94,8 +100,7 @@ class Search:
                     if total * step < floor:
                         break
                     extend(longer, first, 1, (blank if first.phone == node.phone else total) * step)
-        floor = beam * max(map(sum, after.values()))
-        return {path: both for path, both in after.items() if both[0] + both[1] > floor}
+        return after
 
     def _finishes(self, words: Words, node: _Node) -> Iterator[tuple[Words, float]]:
         if node is self._start or node is self._end:

@@ -19,6 +19,8 @@ class Sample:
     snr: Decibels
     rows: dict[str, Floats] = field(repr=False)
     """Empty if there was too little speech, or anything in it was not a number."""
+    rough: dict[str, Floats] = field(default_factory=dict, repr=False)
+    """For an enrolment: the same of a copy that has been through a bad line."""
 
 
 def pooled(samples: Iterable[Sample]) -> Sample:
@@ -30,8 +32,13 @@ def pooled(samples: Iterable[Sample]) -> Sample:
     return Sample(
         seconds,
         sum(min(sample.snr, 35) * sample.seconds for sample in usable) / seconds,
-        {name: np.concatenate([sample.rows[name] for sample in usable]) for name in usable[0].rows},
+        _joined([sample.rows for sample in usable]),
+        _joined([sample.rough for sample in usable if sample.rough]),
     )
+
+
+def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in next(iter(parts), {})}
 
 
 @dataclass(frozen=True)

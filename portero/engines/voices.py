@@ -10,7 +10,9 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from portero.codecs.audio import Audio, duration
+from portero.codecs.audio import Audio, at_level, duration
+from portero.codecs.catalogue import codec
+from portero.codecs.channel import USUAL_LEVEL, Channel
 from portero.config.errors import Refusal
 from portero.engines import campp, fusion, hub
 from portero.engines.activity import Speech, speech_in
@@ -22,6 +24,8 @@ from portero.engines.spectra import Floats
 from portero.engines.voiceprint import LEAST_SPEECH, Sample, Voiceprint
 
 log = logging.getLogger(__name__)
+
+_ROUGH_SHARE = 0.4  # of a voiceprint; tuned on the tuning speakers
 
 
 class Verifier(Protocol):
@@ -76,10 +80,20 @@ class Voices:
         finite = all(np.isfinite(each).all() for each in rows.values())
         return Sample(seconds, speech.snr, rows if finite else {})
 
+    def for_enrolment(self, audio: Audio, sample: Sample) -> Sample:
+        """The owner will not always call on as good a line, so a worse copy is enrolled too."""
+        return replace(
+            sample, rough=self.sample(_bad_line().through(at_level(audio, USUAL_LEVEL))).rows
+        )
+
     def enrol(self, sample: Sample) -> Voiceprint:
         if not sample.rows:
             raise Refusal("there is no speech to enrol")
-        return Voiceprint(sample.seconds, sample.snr, self.summaries(sample))
+        summaries = self.summaries(sample)
+        for name in summaries.keys() & sample.rough.keys():
+            rough = self.verifiers[name].summarise(sample.rough[name])
+            summaries[name] = summaries[name] + (rough - summaries[name]) * np.float32(_ROUGH_SHARE)
+        return Voiceprint(sample.seconds, sample.snr, summaries)
 
     def summaries(self, sample: Sample) -> dict[str, Floats]:
         return {name: each.summarise(sample.rows[name]) for name, each in self.verifiers.items()}
@@ -141,6 +155,13 @@ class Claim:
             scores[name] = Score(own, others, (models[1:] @ models[0]).tolist())
         enrolment = (self.voiceprint.seconds, self.voiceprint.snr)
         return fusion.cues(scores, (sample.seconds, sample.snr), enrolment, self.trust)
+
+
+@functools.cache
+def _bad_line() -> Channel:
+    return Channel(
+        (codec("gsm"),), np.load(hub.WEIGHTS / "voices.npz")["babble"].astype(np.float32), 14
+    )
 
 
 def _neural_model() -> Path | None:

@@ -36,6 +36,12 @@ from portero.ivr.sip.exchange import free_ports
 from portero.ivr.spotter import Spotter
 
 PIN = "402871"
+SCRIPT = Script.model_validate(
+    {
+        "accounts": [{"number": "1", "pin": PIN}],
+        "calls": [{"steps": ["repeat"], "outcome": "granted"}],
+    }
+)
 _CALL = 25  # seconds, roughly; starts are spread over so long
 _HEARD = (
     "ask_account",
@@ -81,15 +87,9 @@ def converse(phone: Phone, handset: Handset, gaps: Counter[int]) -> None:
 
 def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
     """Nine callers in ten are the owner. The rest know the PIN, and have another voice."""
-    script = Script.model_validate(
-        {
-            "accounts": [{"number": "1", "pin": PIN}],
-            "calls": [{"steps": ["repeat"], "outcome": "granted"}],
-        }
-    )
     tally, address = Tally(), f"127.0.0.1:{free_ports(1)[0]}"
-    with AudioStage(script, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
-        book = _accounts(stage.book, Path(home), calls)
+    with AudioStage(SCRIPT, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
+        book = copies(stage.book, Path(home), calls)
         spotter = Spotter(stage.booth.prompts, [Prompt("en", name) for name in _HEARD])
 
         def keep_calling(line: int) -> None:
@@ -97,7 +97,7 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
             rng = random.Random(line)
             while time.monotonic() < stop:
                 owner = rng.random() < 0.9
-                actor = Actor(_verification(1000 + line, owner), Notes(), lambda _: None)
+                actor = Actor(verification(1000 + line, owner), Notes(), lambda _: None)
                 _call(
                     Phone(address, caller=f"bench{line}"),
                     Handset(actor, spotter, stage.speaker),
@@ -106,11 +106,11 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
                     tally,
                 )
 
-        with _server(home, address, lines) as server, ThreadPoolExecutor(calls) as pool:
+        with server(home, address, lines) as process, ThreadPoolExecutor(calls) as pool:
             stop = time.monotonic() + _CALL + seconds
             callers = [pool.submit(keep_calling, line) for line in range(calls)]
             time.sleep(_CALL)
-            figures = _watch(server, tally, stop)
+            figures = _watch(process, tally, stop)
             for caller in callers:
                 caller.result()
         verdicts = [
@@ -127,7 +127,7 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
     }
 
 
-def _verification(account: int, owner: bool) -> ScriptedCall:
+def verification(account: int, owner: bool) -> ScriptedCall:
     steps = [{"press": "1", "interrupt": True}, {"press": f"{account}#"}, {"say": PIN}, "repeat"]
     return ScriptedCall.model_validate(
         {"voice": "alto" if owner else "soprano", "steps": steps, "outcome": "granted"}
@@ -162,16 +162,18 @@ def _call(phone: Phone, handset: Handset, actor: Actor, owner: bool, tally: Tall
         tally.delays += handset.delays
 
 
-def _accounts(enrolled: Book, home: Path, count: int) -> Book:
+def copies(enrolled: Book, home: Path, count: int) -> Book:
     """Copies of one account. They are marked open, to keep them out of each other's cohort."""
     book = Book(Vault(SqliteStore(home / "portero.db"), Keyring(home / "portero.key")))
-    copies = [enrolled.existing("1").but(number=str(1000 + n), open=True) for n in range(count)]
-    book.copy_in(copies)
+    original = enrolled.existing("1")
+    for start in range(1000, 1000 + count, 1000):
+        numbers = range(start, min(start + 1000, 1000 + count))
+        book.copy_in([original.but(number=str(number), open=True) for number in numbers])
     return book
 
 
 @contextmanager
-def _server(home: str, address: str, lines: int) -> Iterator[psutil.Process]:
+def server(home: str, address: str, lines: int) -> Iterator[psutil.Process]:
     kept = {
         key: value
         for key, value in os.environ.items()
@@ -195,8 +197,8 @@ def _server(home: str, address: str, lines: int) -> Iterator[psutil.Process]:
             process.terminate()
 
 
-def _watch(server: psutil.Process, tally: Tally, stop: float) -> dict[str, object]:
-    family = [server, *server.children(recursive=True)]
+def _watch(process: psutil.Process, tally: Tally, stop: float) -> dict[str, object]:
+    family = [process, *process.children(recursive=True)]
 
     def used() -> np.typing.NDArray[np.float64]:
         own = [sum(each.cpu_times()[:2]) for each in family]

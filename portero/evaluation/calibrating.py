@@ -34,8 +34,8 @@ def varied_trials(voices: Voices, callers: Sequence[Caller], seed: int = 0) -> I
     """At sites small and large, with short enrolments too, and tests alone and in pairs."""
     rng = np.random.default_rng(seed)
     for site, strangers, takes in _SITES:
-        enrolled = [replace(caller, enrolment=caller.enrolment[:takes]) for caller in callers]
-        for pairing in pairings(voices, enrolled, site, strangers, 12, int(rng.integers(1 << 30))):
+        shortened = [replace(caller, enrolment=caller.enrolment[:takes]) for caller in callers]
+        for pairing in pairings(voices, shortened, site, strangers, 12, int(rng.integers(1 << 30))):
             tests = list(pairing.caller.tests)
             tests += map(pooled, itertools.pairwise(tests[:4]))
             chosen = range(len(tests)) if pairing.genuine else rng.permutation(len(tests))[:3]

@@ -69,7 +69,9 @@ def recognition(study: Study, recogniser: Recogniser, codecs: Sequence[str]) -> 
     def wrong(codec: str, snr: int) -> float:
         errors = 0
         for spoken, audio in zip(chosen, audios, strict=True):
-            sounds = recogniser.sounds(in_babble(audio, study.talk, rng, snr, codec))
+            sounds = recogniser.sounds(
+                in_babble(audio, study.talk, rng, snr, codec), spoken.language
+            )
             hearing = recogniser.read(sounds, language(spoken.language).grammar, len(spoken.digits))
             errors += digit_errors(
                 spoken.digits, hearing.readings[0].digits if hearing.readings else None
@@ -104,7 +106,9 @@ class _Take:
 def fusion_rules(study: Study, recogniser: Recogniser) -> Iterator[Table]:
     def heard(spoken: Spoken) -> _Take:
         audio = study.channel.through(spoken.audio())
-        found = candidates(recogniser.sounds(audio), language(spoken.language).grammar, None)
+        found = candidates(
+            recogniser.sounds(audio, spoken.language), language(spoken.language).grammar, None
+        )
         return _Take(spoken.digits, features([audio]), found.costs if found else {})
 
     enrolments, training, testing = {}, {}, {}

@@ -4,18 +4,20 @@ from pathlib import Path
 
 from portero.codecs.files import Side
 from portero.config.errors import Refusal
-from portero.config.numbers import Grammar
+from portero.config.language import Language
 from portero.engines.recogniser import Recogniser
 from portero.ivr.replay.tape import read_tape
 
 
 def recognise_file(
-    recogniser: Recogniser, path: Path, grammar: Grammar, length: int | None, side: Side | None
+    recogniser: Recogniser, path: Path, language: Language, length: int | None, side: Side | None
 ) -> tuple[str | None, float]:
     """The digits and the confidence. A capture in which no number is spoken gives its keys."""
     tape = read_tape(path, side)
     try:
-        hearing = recogniser.read(recogniser.sounds(tape.caller), grammar, length)
+        hearing = recogniser.read(
+            recogniser.sounds(tape.caller, language.code), language.grammar, length
+        )
     except Refusal as error:
         raise Refusal(f"{path}: {error}") from None
     if hearing.readings:

@@ -80,10 +80,10 @@ class Scorer:
         return Scored(llr, llr >= claim.threshold(self._rate))
 
     def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
-        sample = pooled(map(self._sample, paths))
+        sample = pooled(self._sample(path, enrolling=True) for path in paths)
         return self._engines.voices.enrol(sample) if sample.rows else None
 
-    def _sample(self, path: Path) -> Sample:
+    def _sample(self, path: Path, *, enrolling: bool = False) -> Sample:
         try:
             audio = read_tape(path, self._side).caller
         except Refusal as error:
@@ -95,9 +95,12 @@ class Scorer:
             _FEWEST_PHONES * duration(glimpse), 2
         ):
             return pooled([])
-        return self._engines.voices.sample(
-            audio if len(audio) <= MOST_SPEECH else sound[:MOST_SPEECH]
+        voices, audio = (
+            self._engines.voices,
+            audio if len(audio) <= MOST_SPEECH else sound[:MOST_SPEECH],
         )
+        sample = voices.sample(audio)
+        return voices.for_enrolment(audio, sample) if enrolling else sample
 
     def _claim(self, speaker: str) -> Claim:
         voices, voiceprint = self._engines.voices, self._voiceprints[speaker]

@@ -19,7 +19,7 @@ from portero.evaluation.conditions import in_babble
 from portero.evaluation.manifest import Recording
 from portero.evaluation.rates import Estimate
 from portero.evaluation.speakers import Speaker, speakers
-from portero.evaluation.trials import Caller, Condition, measured
+from portero.evaluation.trials import Caller, Condition, enrolled, measured
 
 CLEAN, NOISY = "as recorded", "babble at 10 dB, then GSM"
 FEWEST_SPEAKERS = 4
@@ -86,7 +86,7 @@ class Study:
                 return measured(
                     self.voices, speaker.tests, lambda audio: self.channel.through(first(audio))
                 )
-            return measured(self.voices, speaker.enrolment, first)
+            return enrolled(self.voices, speaker.enrolment, first)
 
         if (name, tests) not in self._samples:
             with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -44,6 +44,11 @@ def measured(voices: Voices, takes: Sequence[Audio], condition: Condition) -> li
     return [sample for take in takes if (sample := voices.sample(condition(take))).rows]
 
 
+def enrolled(voices: Voices, takes: Sequence[Audio], condition: Condition) -> list[Sample]:
+    samples = ((audio, voices.sample(audio)) for audio in map(condition, takes))
+    return [voices.for_enrolment(audio, sample) for audio, sample in samples if sample.rows]
+
+
 def pairings(
     voices: Voices,
     callers: Sequence[Caller],

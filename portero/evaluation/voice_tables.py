@@ -10,7 +10,7 @@ from portero.engines.voiceprint import Sample
 from portero.engines.voices import Claim, Voices
 from portero.evaluation.rates import Scores
 from portero.evaluation.study import CLEAN, NOISY, Cell, Study, Table
-from portero.evaluation.trials import Caller, Pairing, measured, pairings
+from portero.evaluation.trials import Caller, Pairing, enrolled, measured, pairings
 
 CODECS = ("alaw", "gsm", "gsm-efr", "g723.1", "g729")
 """Those of the SAFE paper's table."""
@@ -140,7 +140,7 @@ def by_occasions(study: Study) -> Table:
     most = min(counts[3] - 1, 3)
     chosen = [speaker for speaker in study.speakers if len(speaker.occasions) > most]
     samples = [
-        [measured(study.voices, own[:3], study.condition(CLEAN)) for own in s.occasions[:most]]
+        [enrolled(study.voices, own[:3], study.condition(CLEAN)) for own in s.occasions[:most]]
         for s in chosen
     ]
     callers = [

@@ -73,6 +73,9 @@ class Call:
     def _answer(self) -> Event:
         memory = self.dialogue.memory
         memory.tied_account = self._site.book.tied_to(self.ring.caller)
+        _ = (
+            self.desk.members
+        )  # if they are due to be read again, it is better now than at a verdict
         self._turns.wait(self.desk.visit.wait())
         return Signal.DONE
 
@@ -96,9 +99,7 @@ class Call:
                     self._turns.say(prompts)
                 return Signal.DONE
             case Ask():
-                answer = self._turns.ask(
-                    action, language(memory.language, memory.rules.folder).grammar
-                )
+                answer = self._turns.ask(action, language(memory.language, memory.rules.folder))
                 if isinstance(answer, Keyed | Signal):
                     return answer
                 self.desk.utterances.append(answer)
@@ -125,6 +126,8 @@ class Call:
         state = self.dialogue.memory.state
         details = dict(self.desk.details) if isinstance(action, Verify) else {}
         self.moments.append(Moment(start, self._turns.now, state, action, event, took, details))
+        if details:
+            log.info("verdict %s: %s", event, details, extra={"call": self.ring.id})
         log.debug("%s: %r", state, event, extra={"call": self.ring.id})
 
 

@@ -165,7 +165,9 @@ class Desk:
             language=task.language,
             pin=Secret.of(task.pin),
             name=self.utterances[task.name].name,
-            voiceprint=self._site.voices.enrol(_pooled(takes)).dump(),
+            voiceprint=self._site.voices.enrol(
+                pooled(take.enrolment_sample for take in takes)
+            ).dump(),
             first_fingerprints=tuple(take.fingerprint for take in takes),
             last_used=now,
         )

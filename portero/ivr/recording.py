@@ -62,11 +62,14 @@ class Recording(Record):
     neighbours: dict[str, bytes] = Field(repr=False)
     """The mean of the cohort about each account. It is nobody's voiceprint."""
 
+    @property
+    def numbers(self) -> list[str]:
+        return sorted({self.account, *(account.number for account in self.accounts)} - {""})
+
     def save(self, folder: Path, vault: Vault) -> None:
         """The name has every account that is in it, so that erasure finds it."""
         when = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.started))
-        numbers = sorted({account.number for account in self.accounts} | {self.account} - {""})
-        path = folder / f"{when}_{self.ring.id}{''.join(f'-{n}-' for n in numbers)}{SUFFIX}"
+        path = folder / f"{when}_{self.ring.id}{''.join(f'-{n}-' for n in self.numbers)}{SUFFIX}"
         packed = zlib.compress(self.model_dump_json().encode(), 1)
         partial = path.with_suffix(".partial")
         try:

@@ -17,7 +17,6 @@ from portero.codecs.audio import to_pcm
 from portero.config.errors import Refusal
 from portero.config.settings import Settings
 from portero.dialogs.actions import Prompt
-from portero.dialogs.memory import Outcome
 from portero.ivr import webhook
 from portero.ivr.call import Call, described
 from portero.ivr.line import Line, Ring
@@ -26,6 +25,7 @@ from portero.ivr.recording import Recorder
 from portero.ivr.sip.answered import Answered
 from portero.ivr.sip.dialler import Dialler
 from portero.ivr.sip.exchange import Exchange, check_free, media_orders
+from portero.ivr.sip.orders import LINES
 from portero.ivr.sip.process import NO_PJSUA2, has_pjsua2
 from portero.ivr.sip.sip_line import SipLine
 from portero.ivr.site import Booth, Site
@@ -59,7 +59,7 @@ class Server:
         self.metrics.busy.set_function(self.calls)
         self.on_call_end: Callable[[Call, dict[str, str]], None] = lambda *_: None
         """Is given each call, and the X-Portero headers of its INVITE."""
-        self._dialler = Dialler(media_orders(settings.sip))
+        self._dialler = Dialler(media_orders(settings.sip).nth(-(-settings.sip.lines // LINES)))
         self._closing = threading.Event()
 
     @contextmanager
@@ -126,8 +126,11 @@ class Server:
         self.metrics.count(call)
         log.info("%s%s", outcome, sip.ending and f": {sip.ending}", extra={"call": ring.id})
         sip.hang_up()
-        if folder and recorder and outcome is not Outcome.ERASED:
-            recorder.recording(call, self.site, self.booth).save(folder, self.site.book.vault)
+        if folder and recorder:
+            recording = recorder.recording(call, self.site, self.booth)
+            now = map(self.site.book.account, recording.numbers)
+            if not any(account and account.erased >= call.started for account in now):
+                recording.save(folder, self.site.book.vault)
         return call
 
     def _every(self, seconds: float, chore: Callable[[], object]) -> None:

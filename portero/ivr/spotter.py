@@ -9,11 +9,12 @@ from numpy.lib.stride_tricks import as_strided
 from portero.codecs.audio import Audio, at_level
 from portero.dialogs.actions import Prompt
 from portero.engines.spectra import HOP, Floats, mel_filters, power_spectra
-from portero.ivr.prompts import LEVEL, Prompts
+from portero.ivr.prompts import DIGITS, LEVEL, Prompts
 
 _WINDOW = np.hanning(256).astype(np.float32)
 _FILTERS = mel_filters(16, 250, 3300, 256)
 _ALIKE = 0.72
+_FOLLOWS = 36 * HOP
 _SLACK = 8  # frames by which two prompts may seem to overlap
 
 
@@ -45,7 +46,11 @@ class Spotter:
             if not taken[at + _SLACK : at + size - _SLACK].any():
                 taken[at : at + size] = True
                 spots.append(Spot(at * HOP, (at + size) * HOP, prompt))
-        return sorted(spots)
+        kept: list[Spot] = []
+        for spot in sorted(spots):  # a digit is too short to be believed unless it is announced
+            if spot.prompt.id not in DIGITS or (kept and spot.start - kept[-1].stop < _FOLLOWS):
+                kept.append(spot)
+        return kept
 
     def beginning(self, audio: Audio) -> list[Prompt]:
         """The prompts that the audio could be the start of."""
@@ -62,7 +67,7 @@ def _shape(audio: Audio) -> Floats:
 def _likeness(heard: Floats, shape: Floats) -> Floats:
     """The correlation at every offset, with each band's mean taken out."""
     size, offsets = len(shape), len(heard) - len(shape) + 1
-    if offsets < 1:
+    if offsets < 1 or size < _SLACK:
         return heard[:0, 0]
     pattern = shape - shape.mean(axis=0)
     products = pattern @ heard.T

@@ -10,7 +10,7 @@ import numpy as np
 from portero.codecs.audio import FRAME, RATE, Audio, Decibels, Seconds, levels, silence
 from portero.codecs.channel import Channel
 from portero.codecs.tones import ToneDetector
-from portero.config.numbers import Grammar
+from portero.config.language import Language
 from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.events import Keyed, Signal
 from portero.engines.endpointer import Endpointer, level
@@ -35,7 +35,7 @@ class Turns(Protocol):
     @property
     def now(self) -> Seconds: ...
     def say(self, prompts: Sequence[Prompt]) -> None: ...
-    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal: ...
+    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal: ...
     def wait(self, seconds: Seconds) -> None: ...
     def transfer(self, handover: Handover) -> bool: ...
 
@@ -74,9 +74,11 @@ class AudioTurns:
     def transfer(self, handover: Handover) -> bool:
         return self._line.transfer(handover)
 
-    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal:
+    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
         self._play(ask.prompts)
-        make = functools.partial(Spoken, engines=self._engines, grammar=grammar, length=ask.length)
+        make = functools.partial(
+            Spoken, engines=self._engines, language=language, length=ask.length
+        )
         ear = Ear(ask, make) if ask.speech else None
         since = self.now
         while self.now < since + (_NOISE_AT_MOST + NO_INPUT if ear and ear.busy else NO_INPUT):

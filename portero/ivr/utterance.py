@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from portero.codecs.audio import Audio, Decibels, Seconds, speech_level
-from portero.config.numbers import Grammar
+from portero.config.language import Language
 from portero.config.settings import DecisionSettings
 from portero.engines import names, replay
 from portero.engines.recogniser import Hearing, Recogniser, best_phones
@@ -30,6 +30,8 @@ class Utterance(Protocol):
     def hearing(self) -> Hearing: ...
     @property
     def sample(self) -> Sample: ...
+    @property
+    def enrolment_sample(self) -> Sample: ...
     @property
     def fingerprint(self) -> bytes: ...
     @property
@@ -54,12 +56,12 @@ class Engines:
 class Spoken:
     audio: Audio
     engines: Engines
-    grammar: Grammar
+    language: Language
     length: int | None
 
     @functools.cached_property
     def sounds(self) -> Floats:
-        return self.engines.recogniser.sounds(self.audio)
+        return self.engines.recogniser.sounds(self.audio, self.language.code)
 
     @property
     def is_speech(self) -> bool:
@@ -67,19 +69,25 @@ class Spoken:
 
     @property
     def is_complete(self) -> bool:
-        hearing = self.engines.recogniser.read(self.sounds, self.grammar, self.length, quick=True)
+        hearing = self.engines.recogniser.read(
+            self.sounds, self.language.grammar, self.length, quick=True
+        )
         return hearing.complete and hearing.confidence > 0.7
 
     @functools.cached_property
     def hearing(self) -> Hearing:
         """Of the length asked for if it can be, and else of any."""
-        read = functools.partial(self.engines.recogniser.read, self.sounds, self.grammar)
+        read = functools.partial(self.engines.recogniser.read, self.sounds, self.language.grammar)
         hearing = read(self.length)
         return hearing if hearing.readings or self.length is None else read(None)
 
     @functools.cached_property
     def sample(self) -> Sample:
         return self.engines.voices.sample(self.audio)
+
+    @property
+    def enrolment_sample(self) -> Sample:
+        return self.engines.voices.for_enrolment(self.audio, self.sample)
 
     @functools.cached_property
     def texture(self) -> replay.Texture:

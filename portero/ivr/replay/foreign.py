@@ -15,7 +15,7 @@ from portero.accounts.overlay import Overlay
 from portero.accounts.vault import Vault
 from portero.codecs.audio import FRAME, Audio, frames, levels, silence
 from portero.codecs.channel import Channel
-from portero.config.numbers import Grammar
+from portero.config.language import Language
 from portero.config.settings import Settings
 from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.events import Keyed, Signal
@@ -74,11 +74,11 @@ class _Listener(AudioTurns):
     def say(self, prompts: Sequence[Prompt]) -> None:
         pass
 
-    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal:
+    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
         memory = self.call.dialogue.memory
         if memory.state in self.given:
             return Keyed(self.given[memory.state])
-        while (answer := super().ask(ask, grammar)) is Signal.SILENCE:
+        while (answer := super().ask(ask, language)) is Signal.SILENCE:
             pass
         if ask.dictation and self.trusting and not isinstance(answer, Keyed | Signal):
             memory.prompted = next((each.digits for each in answer.hearing.readings), "")

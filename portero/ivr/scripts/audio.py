@@ -63,7 +63,7 @@ class AudioStage(Stage):
 
     def _utterance(self, said: str, voice: str) -> Utterance:
         audio = self.channel.through(np.pad(self.speaker(said, voice), RATE // 4))
-        return Spoken(audio, self.booth.engines, self.language.grammar, None)
+        return Spoken(audio, self.booth.engines, self.language, None)
 
 
 @functools.cache

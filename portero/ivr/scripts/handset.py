@@ -81,7 +81,7 @@ class Handset:
     def _await_reply(self, *, spoke: bool, cut_short: bool) -> Iterator[None]:
         while cut_short and self._quiet < _GAP:  # the rest of the prompt that was cut off
             yield None
-        self._heard, waited = [], 0
+        self._heard, waited = [] if cut_short else self._heard, 0
         while not self._heard and waited < _PATIENCE:
             waited += 1
             yield None

@@ -50,7 +50,7 @@ class _Like:
 
 
 def _prompt_id(name: str) -> str:
-    if name not in prompt_ids():
+    if (name := name.lower()) not in prompt_ids():
         close = difflib.get_close_matches(name, prompt_ids(), 1, 0)[0]
         raise ValueError(f'unknown prompt "{name}"; did you mean "{close}"?')
     return name

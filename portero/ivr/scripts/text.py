@@ -10,6 +10,7 @@ import numpy as np
 
 from portero.codecs.audio import Seconds
 from portero.config.errors import Refusal
+from portero.config.language import Language
 from portero.config.numbers import Grammar
 from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.events import Keyed, Signal
@@ -51,7 +52,7 @@ class _ByName:
 
 
 def voices() -> Voices:
-    fusion = Fusion(weights={"name.own": 24, "bias": -12}, margin=0)
+    fusion = Fusion(weights={"name.own": 30, "bias": -15}, margin=0)
     decoys = [Voiceprint(9, 30, {"name": _direction(f"decoy {n}")}) for n in range(6)]
     return Voices({"name": _ByName()}, Calibration(fusions={"name": fusion}), decoys)
 
@@ -63,6 +64,10 @@ class Written:
     fingerprint: bytes
     name: bytes
     flaw: str | None
+
+    @property
+    def enrolment_sample(self) -> Sample:
+        return self.sample
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
         return self.fingerprint in fingerprints
@@ -111,7 +116,7 @@ class TextTurns:
     def transfer(self, handover: Handover) -> bool:
         return self._actor.call.transfer == "works"
 
-    def ask(self, ask: Ask, grammar: Grammar) -> Keyed | Utterance | Signal:
+    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
         self._actor.hear(ask.prompts)
         self.wait(_TURN)
         if (step := self._actor.answer()) is None:
@@ -122,6 +127,6 @@ class TextTurns:
             prefixes = itertools.accumulate(step.press)
             return entry(next((keys for keys in prefixes if is_whole(keys, ask)), step.press))
         if step.say and ask.speech:
-            return self._write(step.say, str(step.voice), grammar, ask.length, step.manner)
+            return self._write(step.say, str(step.voice), language.grammar, ask.length, step.manner)
         self.wait(NO_INPUT)
         return Signal.SILENCE

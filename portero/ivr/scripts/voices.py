@@ -48,8 +48,11 @@ class Speaker:
 
     def _take(self, takes: list[Audio]) -> tuple[Audio, Audio]:
         audio = takes[self._rng.integers(len(takes))]
-        shifted = soxr.resample(audio, RATE * self._rng.uniform(0.965, 1.035), RATE)
-        return shifted, silence(self._rng.uniform(0.04, 0.15))
+        start, end = self._rng.uniform(0.93, 1.07, 2)  # the pace, and with it the pitch, glides
+        places = np.cumsum(np.linspace(start, end, round(2 * len(audio) / (start + end))))
+        fine = soxr.resample(audio, RATE, 4 * RATE)
+        glided = np.interp(4 * places, np.arange(len(fine)), fine).astype(np.float32)
+        return glided, silence(self._rng.uniform(0.03, 0.27))
 
 
 @functools.cache

@@ -19,10 +19,8 @@ class Answered:
 
     def transfer(self, handover: Handover) -> bool:
         headers = {token.HEADER: handover.token} if handover.token else {}
-        if not handover.bridge:
-            result = self._line.refer(handover.target, headers)
-            if result != "refused":
-                return result == "done"
+        if not handover.bridge and self._line.refer(handover.target, headers):
+            return True
         with self._dialler.line() as other:
             answered = other.dial(handover.target, self._caller, headers, while_=self._line.receive)
             if answered:

@@ -31,7 +31,7 @@ class Dialler:
         """A free line, hung up afterwards."""
         with self._lock:
             if not self._free:
-                self.workers.append(worker := WorkerProcess(self._orders))
+                self.workers.append(worker := WorkerProcess(self._orders.nth(len(self.workers))))
                 worker.start()
                 self._free += worker.lines[:-1]  # a call that is still clearing holds a place
             line = self._free.pop(0)

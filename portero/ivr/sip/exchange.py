@@ -16,8 +16,6 @@ from portero.ivr.sip.sip_line import SipLine
 
 log = logging.getLogger(__name__)
 
-_RTP_PORTS = 20  # for each worker
-
 
 def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
@@ -40,7 +38,7 @@ def check_free(address: str) -> None:
 def media_orders(settings: SipSettings) -> Orders:
     host = split_address(settings.listen)[0]
     public = str(settings.public_address or host)
-    return Orders(host, 0, public, host, public, srtp=settings.srtp)
+    return Orders(host, 0, public, host, public, settings.rtp_port, srtp=settings.srtp)
 
 
 class Exchange:
@@ -55,7 +53,7 @@ class Exchange:
         self.proxy: Kamailio | None = None
 
         allow = [str(network) for network in settings.allow] or ["127.0.0.0/8"]
-        base = replace(media_orders(settings), apology=apology, rtp_port=settings.rtp_port)
+        base = replace(media_orders(settings), apology=apology)
         port = split_address(settings.listen)[1]
         self._lines = [min(LINES, left) for left in range(settings.lines, 0, -LINES)]
         self._orders = [replace(base, port=port, allow=allow)]
@@ -67,21 +65,19 @@ class Exchange:
             )
             proxy = f"sip:127.0.0.1:{inner};lr"
             base = replace(base, host="127.0.0.1", public_host="127.0.0.1", allow=["127.0.0.1"])
-            self._orders = [
-                replace(base, port=port, rtp_port=base.rtp_port and base.rtp_port + _RTP_PORTS * n)
-                for n, port in enumerate(ports)
-            ]
+            self._orders = [replace(base.nth(n), port=port) for n, port in enumerate(ports)]
         if given := settings.registration:
-            registration = given.model_dump() | {
-                "password": given.password.get_secret_value(),
-                "contact": f"<{given.uri.partition('@')[0]}@{base.public_media_host}:{port}>",
-                "proxy": proxy,
-            }
-            self._orders[0] = replace(self._orders[0], registration=registration)
+            registration = given.model_dump() | {"password": given.password.get_secret_value()}
+            if proxy:  # with Kamailio's contact, a worker's own calls would never get their ACK
+                contact = f"<{given.uri.partition('@')[0]}@{base.public_media_host}:{port}>"
+                registration |= {"proxy": proxy, "contact": contact}
+                self._orders.append(replace(base, allow=()))
+                self._lines.append(1)
+            self._orders[-1] = replace(self._orders[-1], registration=registration)
 
     @property
     def lines(self) -> list[SipLine]:
-        workers = list(self._workers.values())
+        workers = [each for n, each in list(self._workers.items()) if self._orders[n].allow]
         return [line for worker in workers for line in worker.lines if not line.closed]
 
     def start(self) -> None:
@@ -100,7 +96,7 @@ class Exchange:
 
     def stop(self) -> None:
         self._stopping.set()
-        for line in self.lines:
+        for line in (line for worker in self._workers.values() for line in worker.lines):
             line.close()
         for worker in self._workers.values():
             worker.stop()

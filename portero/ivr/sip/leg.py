@@ -72,7 +72,6 @@ class Leg(pj.Call):
         self.started = self.ended = self._held = self._asked = False
         self.clock = self._alive = self._offered = self._checked = time.monotonic()
         self._source, self._stream, self._packets = "", 0, 0
-        self._referring = False
         port.inbound.clear()
         port.outbound.clear()
         port.serial = (port.serial + 1) % 256
@@ -105,7 +104,7 @@ class Leg(pj.Call):
         try:
             self.xfer(f"<{target}?{query}>" if query else f"<{target}>", with_headers(headers))
         except pj.Error:
-            self._tell(Kind.REFERRED, b"refused")
+            self._tell(Kind.REFERRED, b"500")
 
     def onCallState(self, _: Any) -> None:
         info = self.getInfo()
@@ -142,12 +141,7 @@ class Leg(pj.Call):
             self._alive, self._asked = time.monotonic(), False
 
     def onCallTransferStatus(self, status: Any) -> None:
-        if status.statusCode < 200:
-            self._referring = True
-            self._tell(Kind.REFERRED, b"accepted")
-        else:
-            failure = b"failed" if self._referring else b"refused"
-            self._tell(Kind.REFERRED, b"done" if status.statusCode < 300 else failure)
+        self._tell(Kind.REFERRED, b"%d" % status.statusCode)
 
     def onCallTransferRequest(self, request: Any) -> None:
         request.statusCode = pj.PJSIP_SC_FORBIDDEN  # or a caller could make Portero dial out

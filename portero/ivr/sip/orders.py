@@ -1,10 +1,12 @@
 """How a worker is to be set up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 LINES = 4
 """A worker's calls, as fixed when the pjsua2 wheel was compiled."""
+RTP_PORTS = 20
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,7 @@ class Orders:
     """PCM in base 64, for callers whose server dies."""
     registration: dict[str, str] | None = field(default=None, repr=False)
     connections: Sequence[int] = ()
+
+    def nth(self, worker: int) -> Self:
+        """With the media ports that follow those of so many other workers."""
+        return replace(self, rtp_port=self.rtp_port and self.rtp_port + RTP_PORTS * worker)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 from portero.codecs.audio import Audio, from_pcm, to_pcm
@@ -77,21 +77,21 @@ class SipLine:
     def press(self, key: str) -> None:
         self._send(Kind.PRESS, key.encode())
 
-    def refer(self, target: str, headers: dict[str, str]) -> Literal["done", "failed", "refused"]:
-        """Ask the other end to call the target. `refused` means that it does not do REFER."""
+    def refer(self, target: str, headers: dict[str, str]) -> bool:
+        """Ask the other end to call the target. Returns whether it did."""
         self._send(Kind.REFER, json.dumps({"target": target, "headers": headers}).encode())
         deadline, accepted = time.monotonic() + _ANSWER, False
         try:
             while time.monotonic() < deadline:
-                kind, payload = self._next()
-                if kind == Kind.REFERRED and payload != b"accepted":
-                    return "done" if payload == b"done" else "failed" if accepted else "refused"
+                kind, status = self._next()
+                if kind == Kind.REFERRED and int(status) >= 200:
+                    return int(status) < 300
                 accepted |= kind == Kind.REFERRED
         except HungUp:
-            if accepted:
-                return "done"
-            raise
-        return "failed"
+            if not accepted:
+                raise
+            return True  # a PBX may let go of the call as soon as it has taken the REFER
+        return False
 
     def hang_up(self) -> None:
         if self.busy:

@@ -23,7 +23,7 @@ import pjsua2 as pj
 from portero.config.errors import Refusal
 from portero.ivr.sip import g729, wire
 from portero.ivr.sip.leg import Leg, Port, with_headers
-from portero.ivr.sip.orders import Orders
+from portero.ivr.sip.orders import RTP_PORTS, Orders
 from portero.ivr.sip.wire import Kind
 
 _CODECS = ("PCMA/8000", "PCMU/8000", "G722/16000", "G729/8000", "GSM/8000")
@@ -45,7 +45,6 @@ class Worker(pj.Account):
         self._inbox: queue.SimpleQueue[tuple[Port, int, int, bytes] | None] = queue.SimpleQueue()
         self._draining = not orders.allow
         self.create(_account(orders))
-        self._registrar = _Registrar(orders) if orders.registration else None
         signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_draining", True))
 
     def run(self) -> None:
@@ -74,6 +73,9 @@ class Worker(pj.Account):
                 leg.answer(_status(pj.PJSIP_SC_OK))
             except pj.Error as error:
                 leg.end(error.reason)
+
+    def onRegState(self, state: Any) -> None:
+        _report(f"registration: {state.code} {state.reason}")
 
     def onIncomingSubscribe(self, request: Any) -> None:
         request.code = pj.PJSIP_SC_FORBIDDEN
@@ -148,32 +150,10 @@ class Worker(pj.Account):
         ):
             self._pump()
         self._endpoint.hangupAllCalls()
-        if self._registrar:
+        if self._orders.registration:
             with suppress(pj.Error):
-                self._registrar.setRegistration(False)
+                self.setRegistration(False)
         self._endpoint.libHandleEvents(100)
-
-
-class _Registrar(pj.Account):
-    """An account that only registers, with the contact at which calls are answered."""
-
-    def __init__(self, orders: Orders) -> None:
-        super().__init__()
-        assert orders.registration
-        given, settings = orders.registration, pj.AccountConfig()
-        settings.idUri, settings.priority = given["uri"], -1
-        settings.regConfig.registrarUri = given["registrar"]
-        settings.regConfig.retryIntervalSec = 30
-        settings.sipConfig.contactForced = given["contact"]
-        if given["proxy"]:
-            settings.sipConfig.proxies.append(given["proxy"])
-        credentials = pj.AuthCredInfo("digest", "*", given["user"], 0, given["password"])
-        settings.sipConfig.authCreds.append(credentials)
-        settings.natConfig.contactRewriteUse = 0
-        self.create(settings)
-
-    def onRegState(self, state: Any) -> None:
-        _report(f"registration: {state.code} {state.reason}")
 
 
 def _endpoint(orders: Orders) -> Any:
@@ -206,9 +186,18 @@ def _account(orders: Orders) -> Any:
     media = settings.mediaConfig
     media.transportConfig.boundAddress = orders.media_host
     media.transportConfig.publicAddress = orders.public_media_host
-    media.transportConfig.port, media.transportConfig.portRange = orders.rtp_port, 18
+    media.transportConfig.port, media.transportConfig.portRange = orders.rtp_port, RTP_PORTS - 2
     media.srtpUse, media.srtpSecureSignaling = _SRTP[orders.srtp], 0
     media.lockCodecEnabled = False
+    if given := orders.registration:
+        settings.idUri, settings.regConfig.registrarUri = given["uri"], given["registrar"]
+        settings.regConfig.retryIntervalSec = 30
+        credentials = pj.AuthCredInfo("digest", "*", given["user"], 0, given["password"])
+        settings.sipConfig.authCreds.append(credentials)
+        if "proxy" in given:
+            settings.sipConfig.proxies.append(given["proxy"])
+            settings.sipConfig.contactForced = given["contact"]
+            settings.natConfig.contactRewriteUse = 0
     return settings
 
 

@@ -1,0 +1,111 @@
+"""A real softphone, with a scripted caller holding it."""
+
+import json
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from portero.codecs import files
+from portero.codecs.audio import RATE, frames, from_pcm, silence
+from portero.ivr.line import HungUp, Key
+from tests.support import eventually, listening, program, tcp_port
+
+# It has no STUN, TURN or ICE module loaded, and no name to look up.
+CONFIG = """
+sip_listen 127.0.0.1:0
+net_interface 127.0.0.1
+audio_source aufile,{folder}/quiet.wav
+audio_player aubridge,nothing
+audio_alert aubridge,nothing
+ausrc_srate 8000
+ausrc_channels 1
+module_path /usr/lib/baresip/modules
+module g711.so
+module gsm.so
+module g722.so
+module srtp.so
+module aufile.so
+module aubridge.so
+module sndfile.so
+module_tmp account.so
+module_app menu.so
+module_app ctrl_tcp.so
+ctrl_tcp_listen 127.0.0.1:{port}
+snd_path {folder}
+"""
+QUIET = silence(60)  # baresip hangs up at the end of a file
+
+
+class Baresip:
+    def __init__(self, options="audio_codecs=PCMU"):
+        self._options = options
+        self.events = ""
+
+    def __enter__(self):
+        self._temporary = tempfile.TemporaryDirectory()
+        self._folder, port = Path(self._temporary.name), tcp_port()
+        files.write(self._folder / "quiet.wav", [QUIET])
+        (self._folder / "config").write_text(CONFIG.format(folder=self._folder, port=port))
+        (self._folder / "accounts").write_text(f"<sip:caller@127.0.0.1>;regint=0;{self._options}\n")
+        with (self._folder / "log").open("w") as log:
+            command = [program("baresip"), "-4", "-f", self._folder]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        eventually(lambda: listening(port))
+        self._control = socket.create_connection(("127.0.0.1", port))
+        self._control.setblocking(False)
+        return self
+
+    def __exit__(self, *_):
+        self._control.close()
+        self._process.kill()
+        self._process.wait()
+        self.log = (self._folder / "log").read_text(errors="replace")
+        print(re.sub(r"\s*\[0:.*", "", self.log)[-3000:])
+        self._temporary.cleanup()
+
+    def order(self, command, parameters=""):
+        message = json.dumps({"command": command, "params": str(parameters)})
+        self._control.sendall(f"{len(message)}:{message},".encode())
+
+    def said(self, text):
+        with suppress(BlockingIOError):
+            self.events += self._control.recv(65536).decode()
+        return text in self.events
+
+    def call(self, target, handset):
+        """Make the call, and do as the handset says until one end hangs up."""
+        self.order("dial", target)
+        dump = eventually(lambda: next(self._folder.glob("dump-*-dec.wav"), None))
+        with dump.open("rb") as heard, suppress(HungUp):
+            eventually(lambda: dump.stat().st_size > 44)
+            every = int.from_bytes(heard.read(44)[24:28], "little") // RATE
+            pcm = b""
+            while not self.said("CALL_CLOSED"):
+                pcm += heard.read()
+                whole = len(pcm) // (320 * every) * 320 * every
+                for frame in frames(from_pcm(pcm[:whole])[::every]):
+                    self._do(handset(frame))
+                pcm = pcm[whole:]
+                time.sleep(0.02)
+        handset.finish()
+        self.order("hangup")
+        eventually(lambda: self.said("CALL_CLOSED"))
+        self.events = ""
+        for each in self._folder.glob("dump-*"):
+            each.unlink()
+        files.write(self._folder / "quiet.wav", [QUIET])
+
+    def _do(self, act):
+        if isinstance(act, Key):
+            self.order("sndcode", act.key)
+        elif isinstance(act, np.ndarray):
+            files.write(self._folder / "quiet.wav", [act, QUIET])
+            self.order("ausrc", f"aufile,{self._folder}/quiet.wav")

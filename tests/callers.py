@@ -1,0 +1,78 @@
+"""Scripted callers for the tests, on each kind of line."""
+
+import textwrap
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import yaml
+
+from portero.accounts.book import Book
+from portero.accounts.vault import Vault
+from portero.config.language import language
+from portero.config.settings import DialogueSettings
+from portero.config.sources import load
+from portero.evaluation.bench import converse
+from portero.evaluation.phone import Phone
+from portero.ivr.scripts.actor import Actor, Notes
+from portero.ivr.scripts.audio import AudioStage, spotter_for
+from portero.ivr.scripts.handset import Handset
+from portero.ivr.scripts.script import Script, ScriptedCall
+from portero.ivr.scripts.stage import Stage
+from portero.ivr.scripts.voices import Speaker
+
+PIN = "402871"
+OWNER = f"accounts: [{{number: 1001, pin: {PIN}}}]\n"
+TO_THE_PIN = "{press: 1, interrupt: true}, {press: 1001#, interrupt: true}"
+GET_IN = f"{TO_THE_PIN}, say: {PIN}, repeat"
+
+
+def script(text) -> Script:
+    return Script.model_validate(yaml.load(textwrap.dedent(text), yaml.BaseLoader))
+
+
+def call(steps, outcome="granted", voice="alto", **more) -> ScriptedCall:
+    written = yaml.load(f"[{steps}]", yaml.BaseLoader)
+    return ScriptedCall.model_validate(
+        {"steps": written, "outcome": outcome, "voice": str(voice), **more}
+    )
+
+
+def stage(head=OWNER, kind=Stage):
+    return kind(
+        script(head + "\ncalls: [{steps: [hang up], outcome: incomplete}]"), Path("test.yaml")
+    )
+
+
+def play(on, *arguments, **more):
+    played = on.play(call(*arguments, **more))
+    assert not played.actor.failure, (
+        played.actor.failure,
+        played.actor.all_heard,
+        played.call and played.call.desk.details,
+    )
+    return played.call
+
+
+def enrol_at_home(head=OWNER) -> Book:
+    """Put enrolled accounts in the store that a server would open."""
+    book = Book(Vault.open(load().store))
+    with stage(head, AudioStage) as source:
+        book.copy_in(list(source.book.accounts()))
+    return book
+
+
+def handset(steps, voice="alto", notes=None, speaker=None):
+    actor = Actor(call(steps, voice=voice), notes or Notes(), lambda step: None)
+    speaker = speaker or Speaker(language("en"), Path(), seed=id(actor))
+    return actor, Handset(actor, spotter_for(DialogueSettings(), "en"), speaker)
+
+
+def ring(address, steps, phone=None, **more):
+    """Make a SIP call. Returns the ids of the prompts that were heard."""
+    actor, listening = handset(steps, **more)
+    with closing(phone or Phone(address)) as phone:
+        if not phone.far_media[1]:
+            assert phone.invite() == 200
+        converse(phone, listening, Counter())
+    return actor.all_heard

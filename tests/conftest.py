@@ -1,0 +1,117 @@
+import os
+import select
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from portero.accounts.book import Book
+from portero.accounts.vault import Vault
+from portero.config.settings import DecisionSettings
+from portero.ivr.scripts import audio
+from portero.ivr.sip.exchange import free_ports
+from tests.support import ROOT, SHARED, Clock, RedisServer, portero
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+if (SHARED / "models").is_dir():
+    os.environ["PORTERO_MODELS"] = str(SHARED / "models")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch) -> Path:
+    for name in [name for name in os.environ if name.startswith("PORTERO_")]:
+        if name != "PORTERO_MODELS":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PORTERO_HOME", str(tmp_path / "home"))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def corpus() -> Path:
+    if not (SHARED / "corpus").is_dir():
+        pytest.skip("the speech corpus is not beside the project")
+    return SHARED / "corpus"
+
+
+@pytest.fixture(scope="session")
+def engines():
+    return audio.engines(DecisionSettings())
+
+
+@pytest.fixture
+def neural(engines):
+    if "campp" not in engines.voices.names:
+        pytest.skip("CAM++ is not on this machine")
+
+
+@pytest.fixture
+def without_campp(engines, tmp_path, monkeypatch):
+    """Whisper is ready, as `engines` has seen to, and the hub is out of reach."""
+    from portero.engines import whisper
+
+    cache = tmp_path / "cache" / "portero"
+    cache.mkdir(parents=True)
+    (cache / whisper.converted().name).symlink_to(whisper.converted())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache.parent))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.delenv("PORTERO_MODELS", raising=False)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with RedisServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def book(request, monkeypatch, clock):
+    """The same tests run on both stores. Commands that a test runs see the same one."""
+    from portero.config.sources import load
+
+    if request.param == "redis":
+        monkeypatch.setenv("PORTERO_STORE__REDIS", request.getfixturevalue("redis").url)
+    return Book(Vault.open(load().store), clock)
+
+
+@pytest.fixture
+def service(tmp_path):
+    """The example service, with this site's public key."""
+    (tmp_path / "portero.pem").write_text(portero("keys", "public").stdout)
+    command = [
+        sys.executable,
+        ROOT / "examples/service.py",
+        tmp_path / "portero.pem",
+        str(*free_ports(1)),
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        process.address = process.stdout.readline().split()[-1]
+        process.next = lambda: (
+            select.select([process.stdout], [], [], 30)[0] and process.stdout.readline().strip()
+        )
+        yield process
+        process.kill()

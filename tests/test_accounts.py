@@ -1,0 +1,255 @@
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from portero.accounts import backup, erasure
+from portero.accounts.book import Book
+from portero.accounts.callers import Visit
+from portero.accounts.keys import Damaged
+from portero.accounts.operators import NewAccount, Operator
+from portero.accounts.record import DAY, Enrolment, Lockout, Secret
+from portero.accounts.store import Change
+from portero.accounts.vault import Vault
+from portero.config.errors import Refusal
+from portero.config.settings import Settings, StoreSettings
+from tests.support import RedisServer, json_lines, portero
+
+
+def operator(book):
+    return Operator(book, Settings(), "test")
+
+
+def visit(book):
+    return Visit(book, "call", "source")
+
+
+def enrolment(book, voiceprint=b"a voiceprint"):
+    now = book.clock()
+    return Enrolment(
+        consented=now,
+        language="en",
+        pin=Secret.of("402871"),
+        name=b"name",
+        voiceprint=voiceprint,
+        first_fingerprints=(),
+        last_used=now,
+    )
+
+
+def enrolled(book, number="1001"):
+    [code] = operator(book).add(NewAccount(number))
+    assert visit(book).enrol(number, code, enrolment(book)) == number
+
+
+def test_a_commit_makes_all_its_changes_or_none(book):
+    store = book.vault.store
+    assert store.commit([Change("x/a", None, b"1"), Change("x/b", None, b"2")])
+    assert not store.commit([Change("x/a", b"1", b"3"), Change("x/b", b"stale", b"4")])
+    assert store.commit([Change("x/b", b"2", None)])
+    assert store.scan("x/", "x0", 10) == [("x/a", b"1")]
+
+
+def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(book):
+    [code] = operator(book).add(NewAccount("1001"))
+    with ThreadPoolExecutor(8) as pool:
+        results = list(
+            pool.map(
+                lambda n: visit(book).enrol("1001", code, enrolment(book, b"%d" % n)), range(8)
+            )
+        )
+    assert results.count("1001") == 1
+    assert book.existing("1001").enrolment.voiceprint == b"%d" % results.index("1001")
+
+
+def test_a_code_expires_and_takes_only_so_many_guesses(book, clock):
+    first, second = operator(book).add(NewAccount("1"), NewAccount("2"))
+    for _ in range(5):
+        assert visit(book).check_code("1", "0000000000") is None
+    assert visit(book).check_code("1", first) is None
+    assert visit(book).check_code("2", second) == "enrol"
+    clock.ahead = 8 * DAY
+    assert visit(book).check_code("2", second) is None
+
+
+def test_no_code_overwrites_a_voiceprint(book):
+    enrolled(book)
+    with pytest.raises(Refusal, match="enrolled already"):
+        operator(book).code("1001")
+    assert (
+        visit(book).enrol("1001", operator(book).reset_pin("1001"), enrolment(book, b"other"))
+        is None
+    )
+
+
+def test_twenty_attempts_at_once_get_five_between_them(book):
+    enrolled(book)
+    with ThreadPoolExecutor(20) as pool:
+        attempts = list(pool.map(lambda _: visit(book).begin("1001"), range(20)))
+    assert sum(attempt.counted is not None for attempt in attempts) == 5
+    assert book.existing("1001").lockout.failures == 5
+
+
+def test_an_attempt_that_began_before_an_erasure_is_not_granted_after_it(book):
+    enrolled(book)
+    attempt = visit(book).begin("1001")
+    operator(book).erase("1001")
+    assert not visit(book).grant(attempt, b"learnt", [], {})
+    assert book.existing("1001").enrolment is None
+
+
+def test_the_lock_doubles_up_to_an_hour():
+    lockout, locks = Lockout(), []
+    for _ in range(13):
+        lockout = lockout.counting(0)
+        locks.append(lockout.until)
+    assert locks == [0, 0, 0, 0, 60, 120, 240, 480, 960, 1920, 3600, 3600, 3600]
+
+
+@given(failures=st.integers(0, 30), alerts=st.integers(0, 30))
+def test_a_strangers_attempt_leaves_no_mark(failures, alerts):
+    before = Lockout(failures=failures + alerts, alerts=alerts)
+    counted = before.counting(1000)
+    assert counted.refunding(counted) == before
+
+
+def test_a_record_opens_only_in_its_own_place(book):
+    enrolled(book, "1")
+    enrolled(book, "2")
+    store = book.vault.store
+    store.commit([Change("account/2", store.read("account/2"), store.read("account/1"))])
+    assert "account/2 is damaged" in portero("accounts", "unlock", "2", status=2).stderr
+    assert store.read("account/2") == store.read("account/1")
+    assert "enrolled" in portero("accounts", "list", status=2).stdout
+    portero("accounts", "erase", "2")
+    assert book.existing("2").state(book.clock()) == "erased"
+
+
+def test_an_unused_voiceprint_expires_after_three_years(book, clock):
+    enrolled(book)
+    clock.ahead = 3 * 365 * DAY + 60
+    assert visit(book).begin("1001").obstacle == "not_enrolled"
+    erasure.expire(book, Settings())
+    assert book.existing("1001").enrolment is None
+    assert not list(book.enrolled())
+
+
+def test_rotation_leaves_nothing_that_needs_the_old_key(book, home):
+    enrolled(book)
+    portero("keys", "add")
+    portero("keys", "rotate")
+    visit(book).begin("1001")  # as a server that was running all along would
+    keys = home / "portero.key"
+    keys.write_text(keys.read_text().split()[-1])
+    assert "attempt" in portero("accounts", "show", "1001").stdout
+
+
+def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(book, tmp_path):
+    for number in "123":
+        enrolled(book, number)
+    backup.back_up(book, "test", tmp_path / "backup")
+    operator(book).erase("1")
+    visit(book).begin("2")
+    store = book.vault.store
+    store.commit([Change("account/3", store.read("account/3"), b"rubbish" * 9)])
+    assert backup.restore(book, "test", tmp_path / "backup")["restored"] == 1
+    assert [(a.enrolment is None, a.lockout.failures) for a in book.accounts()] == [
+        (True, 0),
+        (False, 1),
+        (False, 0),
+    ]
+
+
+def test_a_backup_moves_a_site_to_redis_without_what_was_erased_since(tmp_path, redis, monkeypatch):
+    book = Book(Vault.open(StoreSettings()))
+    enrolled(book, "1")
+    enrolled(book, "2")
+    portero("accounts", "add", "3", "--phone", "+34 910 000 003")
+    public = portero("keys", "public").stdout
+    portero("accounts", "backup", tmp_path / "backup")
+    portero("accounts", "erase", "1")
+    monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
+    portero("accounts", "restore", tmp_path / "backup")
+    states = [each["state"] for each in json_lines(portero("accounts", "list", "--json").stdout)]
+    assert states == ["erased", "enrolled", "awaiting enrolment"]
+    assert portero("keys", "public").stdout == public
+    assert Book(Vault.open(StoreSettings(redis=redis.url))).tied_to("34910000003") == "3"
+
+
+def test_a_backup_that_is_cut_short_or_lacks_its_key_restores_nothing(tmp_path, home):
+    portero("accounts", "add", "1")
+    portero("accounts", "backup", whole := tmp_path / "whole")
+    assert "exists" in portero("accounts", "backup", whole, status=2).stderr
+    (cut := tmp_path / "cut").write_text("".join(whole.read_text().splitlines(True)[:-2]))
+    assert "not a whole backup" in portero("accounts", "restore", cut, status=2).stderr
+    shutil.rmtree(home)
+    assert "portero.key" in portero("accounts", "restore", whole, status=2).stderr
+    assert not home.exists()
+
+
+def test_a_missing_key_file_is_reported_and_not_made_anew(home):
+    portero("accounts", "add", "1001")
+    (home / "portero.key").unlink()
+    assert "put it back" in portero("accounts", "list", status=2).stderr
+    assert not (home / "portero.key").exists()
+
+
+def test_another_sites_key_is_refused(home):
+    Vault.open(StoreSettings())
+    (home / "portero.key").write_text("ab" * 32)
+    with pytest.raises(Damaged, match="needs the key"):
+        Vault.open(StoreSettings())
+
+
+def test_a_store_from_a_newer_portero_is_left_alone(home):
+    portero("accounts", "add", "1001")
+    with sqlite3.connect(home / "portero.db") as db:
+        db.execute(
+            "UPDATE entries SET value = ? WHERE key = 'format'", [b'{"version": 2, "key": ""}']
+        )
+    assert "upgrade Portero" in portero("accounts", "add", "1002", status=2).stderr
+
+
+def test_the_store_and_key_are_for_their_owner_alone(home):
+    portero("accounts", "add", "1001")
+    assert {path.stat().st_mode & 0o777 for path in home.iterdir()} == {0o600}
+
+
+def test_a_redis_that_could_lose_accounts_is_refused(tmp_path):
+    with (
+        RedisServer(tmp_path, "--maxmemory-policy", "allkeys-lru") as careless,
+        pytest.raises(Refusal) as refusal,
+    ):
+        Vault.open(StoreSettings(redis=careless.url))
+    assert "appendonly yes; appendfsync always; maxmemory-policy noeviction" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("account,label\n012345,Café\n7,\n", "utf-8"),
+        ('Customers, 2026;\r\n\r\n Account ;LABEL\r\n"012345";Café\r\n;\r\n7;\r\n', "cp1252"),
+        ("label\taccount\nCafé\t012345\n\t7", "utf-16"),
+        ("sep=;\naccount;label\n012345;Café\n7\n", "utf-8-sig"),
+    ],
+)
+def test_import_reads_a_file_as_spreadsheets_save_it(tmp_path, text, encoding):
+    (tmp_path / "in.csv").write_bytes(text.encode(encoding))
+    assert portero("accounts", "import", tmp_path / "in.csv").stdout.count("\n") == 3
+    listed = json_lines(portero("accounts", "list", "--json").stdout)
+    assert [(each["number"], each["label"]) for each in listed] == [("012345", "Café"), ("7", "")]
+
+
+@pytest.mark.parametrize(
+    ("last", "fault"),
+    [("12a", "not an account number"), ("1", "in.csv:2 too"), ("1.23E+11", "as text")],
+)
+def test_import_adds_all_or_nothing(tmp_path, last, fault):
+    (tmp_path / "in.csv").write_text(f"account\n1\n2\n{last}\n")
+    said = portero("accounts", "import", tmp_path / "in.csv", status=2).stderr
+    assert "in.csv:4" in said
+    assert fault in said
+    assert not portero("accounts", "list", "--json").stdout

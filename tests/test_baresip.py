@@ -1,0 +1,113 @@
+"""A real softphone calls `portero serve`."""
+
+import random
+import subprocess
+
+import numpy as np
+
+from portero.codecs.audio import at_level, silence
+from portero.codecs.files import read
+from portero.ivr.scripts.actor import Notes
+from tests.baresip import Baresip
+from tests.callers import GET_IN, PIN, enrol_at_home, handset
+from tests.support import Serving, eventually, needs_sip, portero, program
+
+pytestmark = needs_sip
+
+NEW_PIN = "938156"
+
+
+class Fsdd:
+    """Real speech, spliced, with no take used twice. No shipped model has heard these speakers."""
+
+    def __init__(self, corpus):
+        self._folder, self._takes = corpus / "fsdd", {}
+
+    def __call__(self, text, voice, manner=None):
+        words = [read(self._next(voice, digit)) for digit in ("706" if text == "name" else text)]
+        return at_level(
+            np.concatenate([part for word in words for part in (word, silence(0.12))]), -24
+        )
+
+    def _next(self, voice, digit):
+        left = self._takes.setdefault((voice, digit), random.Random(digit).sample(range(50), 50))
+        return self._folder / voice / f"{digit}_{voice}_{left.pop()}.flac"
+
+
+def now(keys):
+    return f"{{press: {keys}, interrupt: true}}"
+
+
+def test_a_real_voice_enrols_gets_in_changes_its_pin_and_outlives_a_restart(corpus, neural, home):
+    code = portero("accounts", "add", "1001").stdout.strip()
+    speaker, notes = Fsdd(corpus), Notes({"1001": code})
+
+    def dial(server, phone, steps, voice="jackson"):
+        actor, listening = handset(steps, voice, notes, speaker)
+        phone.call(f"sip:en@{server.address}", listening)
+        assert not actor.failure, actor.failure
+        return actor.all_heard
+
+    choose = "{0}, {0}, say: {1}, say: {1}, say: {1}".format
+    with Serving("--log-level", "debug") as first:
+        with Baresip("audio_codecs=PCMA") as phone:
+            enrol = (
+                f"{now(2)}, {now('1001#')}, {now('$code')}, {now(1)}, say: name,"
+                f" {choose(now(PIN), PIN)}"
+            )
+            assert "enrolled" in dial(first, phone, f"{enrol}, repeat, repeat")
+            assert "granted" in dial(first, phone, GET_IN)
+            assert "denied" in dial(first, phone, f"{GET_IN}, hang up", voice="theo")
+        with Baresip("audio_codecs=PCMU;dtmfmode=info") as phone:
+            change = (
+                f"{now(3)}, {now('1001#')}, say: {PIN}, repeat, {now(1)},"
+                f" {choose(now(NEW_PIN), NEW_PIN)}"
+            )
+            assert "pin_changed" in dial(first, phone, change)
+    with Serving("--log-level", "debug") as second, Baresip() as phone:
+        both = f"{GET_IN}, expect: denied, say: {NEW_PIN}, repeat"
+        assert "granted" in dial(second, phone, both)
+
+    trail = portero("accounts", "show", "1001").stdout
+    assert "wrong_voice" in trail
+    written = "".join([*first.log, *second.log, trail]).encode() + b"".join(
+        p.read_bytes() for p in home.glob("*.db*")
+    )
+    assert not [secret for secret in (PIN, NEW_PIN, code) if secret.encode() in written]
+
+
+def test_g722_and_srtp_over_tls_through_kamailio(tmp_path, engines):
+    program("kamailio")
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    making = (
+        f"req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout {key} -out {certificate}"
+    )
+    subprocess.run([program("openssl"), *making.split()], check=True, capture_output=True)
+    enrol_at_home()
+    tls = {"PORTERO_SIP__TLS__KEY": str(key), "PORTERO_SIP__TLS__CERTIFICATE": str(certificate)}
+    with Serving(PORTERO_SIP__SRTP="required", **tls) as server:
+        host, port = server.address.split(":")
+        with Baresip("audio_codecs=G722/16000/1;mediaenc=srtp-mand") as phone:
+            actor, listening = handset(GET_IN)
+            phone.call(f"sip:en@{host}:{int(port) + 1};transport=tls", listening)
+        assert "granted" in actor.all_heard
+        assert "SRTP is Enabled" in phone.log
+        with Baresip() as phone:
+            phone.order("dial", f"sip:en@{server.address}")
+            eventually(lambda: phone.said("CALL_CLOSED"))
+            assert not phone.said("CALL_ESTABLISHED")
+
+
+def test_baresip_cannot_hold_a_token_in_a_referral_and_is_bridged(service, engines):
+    enrol_at_home()
+    with Serving(PORTERO_ROUTE__SERVICE=service.address) as server, Baresip() as phone:
+        phone.call(f"sip:en@{server.address}", handset(GET_IN)[1])
+        assert service.next() == "let in 1001"
+
+
+def test_gsm(engines):
+    enrol_at_home()
+    with Serving() as server, Baresip("audio_codecs=GSM") as phone:
+        actor, listening = handset(GET_IN)
+        phone.call(f"sip:en@{server.address}", listening)
+    assert "granted" in actor.all_heard

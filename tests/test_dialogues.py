@@ -1,0 +1,169 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from portero.config.settings import DialogueSettings, Route
+from portero.dialogs import actions
+from portero.dialogs.events import Found, Heard, Keyed, Signal
+from portero.dialogs.machine import Dialogue
+from portero.dialogs.memory import Memory, Outcome
+from portero.dialogs.new_pin import is_weak
+from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, play, stage
+
+ANSWERS = {
+    actions.FindName: [Found("1001"), Signal.REFUSED],
+    actions.CheckCode: [Signal.DONE, Signal.RESET, Signal.REFUSED],
+    actions.Verify: [Signal.GRANTED, Signal.DENIED, Signal.DOUBT],
+    actions.Enrol: [Signal.DONE, Found("99000001"), Signal.REFUSED],
+    actions.Erase: [Signal.DONE],
+}
+
+
+def any_event(rng, action, memory):
+    """Whatever could answer the action, most often something sensible, so that calls get far."""
+    if rng.random() < 0.01:
+        return rng.choice([Signal.HANG_UP, Signal.FAULT])
+    if not isinstance(action, actions.Ask):
+        answers = ANSWERS.get(type(action), [Signal.DONE] * 4 + [Signal.REFUSED])
+        return rng.choice(answers[:2] if getattr(action, "last", False) else answers)
+    if rng.random() < 0.15:
+        junk = "".join(rng.choices("0123456789", k=rng.randint(0, action.keys)))
+        heard = [Heard(0, tuple(filter(None, [junk])), rng.choice([None, "too_loud"]))]
+        return rng.choice(
+            [Signal.SILENCE, Signal.RESTART, Keyed(junk), *heard * bool(action.speech)]
+        )
+    if action.speech:
+        return Heard(0, (memory.prompted if action.dictation else PIN,))
+    return Keyed(rng.choice("11239") if action.keys == 1 else (PIN * 2)[: action.keys])
+
+
+@settings(max_examples=400)
+@given(seed=st.integers(), flags=st.tuples(*[st.booleans()] * 4))
+def test_every_call_ends_and_none_gains_anything_without_a_passing_verdict(seed, flags):
+    rules = DialogueSettings(
+        open_enrolment=flags[0],
+        by_name=flags[1],
+        random_digits="in-doubt" if flags[2] else "always",
+    )
+    route = Route(service="sip:a@b", agent="sip:c@d") if flags[3] else Route()
+    rng, dialogue = random.Random(seed), Dialogue(Memory(rules, route))
+    event, verdict, verified = Signal.DONE, None, None
+    for _ in range(200):
+        *_, action = dialogue.handle(event)
+        privileged = isinstance(action, actions.ChangePin | actions.Erase)
+        if (
+            privileged
+            or action == actions.Transfer("service")
+            or dialogue.memory.outcome is Outcome.GRANTED
+        ):
+            assert verdict is Signal.GRANTED
+            assert verified.account == dialogue.memory.account
+            assert verified.answers or (flags[2] and not privileged)
+            assert verified.pin is not None or isinstance(action, actions.ChangePin)
+        if isinstance(action, actions.HangUp):
+            return
+        event = any_event(rng, action, dialogue.memory)
+        if isinstance(action, actions.Verify):
+            verdict, verified = event, action
+    pytest.fail("the call never ended")
+
+
+@pytest.mark.parametrize(
+    "pin", ["123456", "654321", "890123", "777777", "121212", "481481", "112233", "551001"]
+)
+def test_a_weak_pin(pin):
+    assert is_weak(pin, account="1001")
+
+
+@pytest.mark.parametrize("pin", ["402871", "070492", "123465", "1991" + "20", "8305"])
+def test_a_good_pin(pin):
+    assert not is_weak(pin, account="1001")
+
+
+def test_a_caller_hears_the_same_whatever_the_reason_for_a_denial():
+    head = "accounts: [{number: 1001, pin: 402871}, {number: 1002}, {number: 1003, pin: 402871}]"
+    with stage(head) as site:
+        for _ in range(5):
+            play(site, "press: 1, press: 1003#, say: 593016, repeat", "denied")
+        attempts = {
+            "wrong_pin": ("1001", "593016", "alto"),
+            "wrong_voice": ("1001", PIN, "bass"),
+            "not_enrolled": ("1002", PIN, "alto"),
+            "locked": ("1003", PIN, "alto"),
+            "no_account": ("4040", PIN, "alto"),
+        }
+        stories = set()
+        for reason, (account, pin, voice) in attempts.items():
+            made = play(site, f"press: 1, press: {account}#, say: {pin}, repeat", "denied", voice)
+            assert made.desk.details["reason"] == reason
+            stories.add(tuple((moment.start, moment.state) for moment in made.moments))
+    assert len(stories) == 1
+
+
+def test_being_asked_for_more_digits_does_not_tell_whether_the_pin_was_right():
+    with stage() as site:
+        for pin in (PIN, "593016"):
+            unsure = "manner: unsure"
+            steps = (
+                f"{TO_THE_PIN}, {{say: {pin}, {unsure}}}, {{repeat: true, {unsure}}}, expect:"
+                " repeat_more, hang up"
+            )
+            play(site, steps, "incomplete")
+        assert site.book.existing("1001").lockout.failures == 2  # hanging up gained nothing
+
+
+def test_the_owners_pin_followed_by_another_voices_digits_is_denied():
+    with stage() as site:
+        play(site, f"{TO_THE_PIN}, say: {PIN}, {{repeat: true, voice: bass}}", "denied")
+
+
+def test_a_stranger_cannot_lock_the_owner_out_and_is_kept_waiting():
+    with stage() as site:
+        for _ in range(15):
+            last = play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied", "bass", caller="x")
+        assert last.moments[0].start > 0
+        assert play(site, GET_IN).moments[0].start == 0
+
+
+def test_the_right_pin_in_the_wrong_voice_raises_an_alert_that_a_grant_does_not_clear():
+    with stage() as site:
+        play(site, GET_IN, "denied", "bass")
+        play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied")
+        play(site, GET_IN)
+        assert site.book.existing("1001").lockout.failures == 1
+        assert [entry.event for entry in site.book.trail("1001")].count("alert") == 1
+
+
+def test_a_strangers_attempts_do_not_push_the_owners_utterances_out():
+    with stage() as site:
+        play(site, GET_IN)
+        for _ in range(70):
+            play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied", "bass")
+        made = play(site, f"{TO_THE_PIN}, {{say: {PIN}, manner: replayed}}, repeat", "denied")
+        assert made.desk.details["reason"] == "replay"
+
+
+def test_a_pin_change_takes_random_digits_even_where_getting_in_does_not():
+    with stage(OWNER + "dialogue: {random_digits: in-doubt}") as site:
+        play(site, f"{TO_THE_PIN}, say: {PIN}")
+        play(site, f"press: 3, press: 1001#, say: {PIN}, expect: repeat", "incomplete")
+
+
+def test_the_old_pin_holds_until_the_new_one_is_stored():
+    with stage() as site:
+        start = (
+            f"press: 3, press: 1001#, say: {PIN}, repeat, press: 1, press: 938156, press: 938156"
+        )
+        play(site, f"{start}, say: 938156, say: 938156, hang up", "incomplete")
+        play(site, f"{start}, {{say: 938156, voice: bass}}, expect: other_voice", "incomplete")
+        play(site, GET_IN)
+
+
+def test_a_key_that_is_no_account_stays_out_of_the_audit_trail():
+    with stage() as site:
+        play(site, f"press: 1, press: {PIN}#, say: {PIN}, repeat", "denied")
+        assert not any(
+            PIN.encode() in key.encode() + value for key, value in site.book.vault.items("audit/")
+        )

@@ -1,0 +1,96 @@
+"""The docs say what the product does: their examples are run, and their links followed."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from docs.generate import pages
+from portero.codecs import files
+from portero.config.language import language
+from portero.config.sources import load
+from portero.ivr.scripts.voices import Speaker
+from tests.callers import PIN, enrol_at_home
+from tests.support import ROOT, portero
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+TESTED_ELSEWHERE = ("serve", "demo", "bench", "evaluate", "calibrate")
+
+
+def blocks(page, kind):
+    return re.findall(rf"^```{kind}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def test_the_generated_pages_are_up_to_date():
+    assert {name: (ROOT / "docs" / name).read_text() for name in pages()} == pages()
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+
+
+def test_every_example_of_settings_loads_and_every_script_passes(home):
+    for page in PAGES:
+        for block in blocks(page, "toml"):
+            (home / "portero.toml").write_text(block)
+            load()
+        for block in blocks(page, "yaml"):
+            (home / "script.yaml").write_text(block)
+            portero("simulate", home / "script.yaml")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "portero " in "".join(blocks(page, "sh"))],
+    ids=lambda page: page.name,
+)
+def test_the_commands_run(page, tmp_path, neural):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    if page.name == "audio.md":
+        enrol_at_home()
+        for name in ("pin.wav", "call.wav"):
+            files.write(tmp_path / name, [Speaker(language("en"), tmp_path, 1)(PIN, "alto")])
+        for name in ("enrol.tsv", "trials.tsv"):
+            (tmp_path / name).write_text("speaker\tpath\na\tpin.wav\n")
+    for line in re.findall(r"^portero (.*)", "".join(blocks(page, "sh")), re.M):
+        words = shlex.split(line, comments=True)
+        portero(*words, *["--help"] * (words[0] in TESTED_ELSEWHERE), cwd=tmp_path)
+
+
+def test_every_command_has_an_example_in_its_help():
+    from typer.main import get_command
+
+    from portero.cli.main import app
+
+    for command in get_command(app).commands.values():
+        for each in getattr(command, "commands", {"": command}).values():
+            assert "Example: portero " in each.help, each.name
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_package_installs_and_runs_from_any_folder(source, tmp_path, engines, monkeypatch):
+    def pip(*arguments):
+        subprocess.run(
+            [sys.executable, "-m", "pip", *arguments, "--quiet", "--no-deps"], check=True
+        )
+
+    if source == "git" and not (shutil.which("git") and (ROOT / ".git").exists()):
+        pytest.skip("this is not a git checkout")
+    wanted = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        pip("wheel", ROOT, "--wheel-dir", tmp_path)
+        [wanted] = tmp_path.glob("*.whl")
+        assert sum(entry.file_size for entry in zipfile.ZipFile(wanted).infolist()) < 15_000_000
+    pip("install", wanted, "--target", tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    where = subprocess.check_output(
+        [sys.executable, "-c", "import portero; print(portero)"], cwd="/", text=True
+    )
+    assert str(tmp_path) in where
+    portero("simulate", ROOT / "examples/scripts/get-in.yaml", "--audio", cwd="/")

@@ -1,0 +1,133 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.mixture import GaussianMixture
+
+from portero.engines.gmm import Gmm
+from portero.evaluation import rules
+from portero.evaluation.rates import Scores, digit_errors
+from tests.browser import shown
+from tests.support import portero
+
+
+def scores(owners, impostors):
+    return Scores.of(
+        [(s, str(n), str(n)) for n, s in enumerate(owners)] + [(s, "0", "x") for s in impostors]
+    )
+
+
+def test_rates_worked_by_hand():
+    some = scores([1, 3, 4, 5], [-2, -1, 0, 2])
+    assert some.eer() == 0.25
+    assert some.min_dcf() == 0.25
+    assert (some.false_accepts(2), some.false_rejects(3.5)) == (0.25, 0.5)
+    assert scores([0], [0]).cllr() == 1
+    assert scores([math.log(3)], [-math.log(3)]).cllr() == pytest.approx(math.log2(4 / 3))
+
+
+def test_the_equal_error_rate_of_two_normal_curves_lies_in_its_interval():
+    rng = np.random.default_rng(0)
+    trials = [
+        (rng.normal(2 * (a == b)), str(a), str(b))
+        for a in range(30)
+        for b in [a] * 20 + list(range(30))
+    ]
+    estimate = Scores.of(trials).estimate(Scores.eer)
+    assert estimate.low < 0.1587 < estimate.high < estimate.low + 0.08
+
+
+@given(st.text("012", max_size=8), st.text("012", max_size=8))
+def test_digit_errors_are_a_distance(a, b):
+    assert digit_errors(a, b) == digit_errors(b, a) >= abs(len(a) - len(b))
+    assert (digit_errors(a, b) == 0) == (a == b)
+
+
+def test_the_papers_rules_against_values_worked_from_its_formulas():
+    # (L - T) / |T| is 0.2 and -0.4, so that with a = 5, S is sigmoid(1) and sigmoid(-2).
+    smooth = rules.smoothed(np.array([[2.4, -7.0]]), np.array([[2.0, -5.0]]))
+    assert smooth[0] == pytest.approx([0.731059, 0.119203], abs=1e-6)
+    assert (rules.permissive(smooth)[0], rules.restrictive(smooth)[0]) == (True, False)
+    # With b = 2: sigmoid(2 × 0.750262) - 0.5, and sigmoid(2 × -0.325711) - 0.5.
+    assert rules.algebraic(smooth, 0)[0] == pytest.approx(0.31765, abs=1e-5)
+    assert rules.algebraic(smooth, 1)[0] == pytest.approx(-0.15733, abs=1e-5)
+    assert rules.algebraic(smooth, 0.6)[0] == pytest.approx(0.03266, abs=1e-5)
+    assert rules.perceptron(smooth, np.array([2, 1, -1]))[0] == pytest.approx(0.64137, abs=1e-5)
+
+
+def test_the_perceptrons_first_step_is_the_papers():
+    smooth, genuine = np.array([[1.0, 0.5], [0.0, 0.5]]), np.array([True, False])
+    # The costs are 0.5 × 10 × ½ and 0.5 × 0.1 × ½, the errors -½ and ½, and the step 0.25 / 2.
+    assert rules.train_perceptron(smooth, genuine, 0.5, steps=1) == pytest.approx(
+        [0.15625, 0.07734375, 0.1546875]
+    )
+
+
+def test_a_speakers_threshold_is_the_papers():
+    assert rules.speaker_threshold(np.array([4.0, 6.0]), np.array([1.0, 2.0])) == 3
+    assert rules.speaker_threshold(np.array([4.0, 6.0]), np.array([1.0, 5.0])) == 4
+
+
+def test_the_gmm_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    rows = np.concatenate([rng.normal(m, s, (500, 3)) for m, s in [(0, 1), (6, 2)]]).astype(
+        np.float32
+    )
+    theirs = GaussianMixture(2, covariance_type="diag", random_state=0).fit(rows)
+    assert Gmm.fit(rows, 2, rounds=40).likelihood(rows) == pytest.approx(
+        theirs.score(rows), abs=0.01
+    )
+    assert np.ptp(Gmm.fit(rows, 2, tied=True).variances, axis=0).max() == 0
+
+
+@pytest.fixture
+def manifest(corpus, tmp_path):
+    header, *rows = (corpus / "an4/manifest.tsv").read_text().splitlines()
+    chosen = sorted({row.split("\t")[2] for row in rows if row[0] == "m"})[:5]
+    (path := tmp_path / "<b>.tsv").write_text(
+        "\n".join([header, *(f"{corpus}/an4/{r}" for r in rows if r.split("\t")[2] in chosen)])
+    )
+    return path
+
+
+def test_a_report_has_the_papers_tables_and_shows_in_a_browser(manifest, tmp_path, neural):
+    portero("evaluate", manifest, "--out", tmp_path / "out", "--background-codec", "gsm")
+    tables = json.loads((tmp_path / "out/report.json").read_text())["tables"]
+    both, *_ = tables["Telling voices apart"]
+    assert both["EER"]["low"] <= both["EER"]["value"] < 0.1
+    assert len(tables["The sweep over alpha"]) == 21
+    assert len(tables["Enrolment codec by test codec"]) >= 4
+    gsm = tables["Recognition by codec and noise"][1]
+    assert gsm["20 dB"] < gsm["0 dB"]
+    page = shown(tmp_path / "out/report.html")
+    assert "Occasions of training" in page
+    assert "&lt;b&gt;.tsv" in page
+
+
+def test_calibrate_refuses_a_rate_that_the_data_cannot_show(manifest, tmp_path):
+    assert (
+        "takes 3000 pairs"
+        in portero("calibrate", manifest, "--out", tmp_path / "own.json", status=2).stderr
+    )
+    assert not (tmp_path / "own.json").exists()
+
+
+def test_a_sites_own_calibration_is_used_once_it_is_set(
+    corpus, tmp_path, without_campp, monkeypatch
+):
+    portero(
+        "calibrate", corpus / "librispeech", "--rate", 0.02, "--out", own := tmp_path / "own.json"
+    )
+    (tmp_path / "one.tsv").write_text(
+        f"speaker\tpath\na\t{corpus}/librispeech/1089/1089-134686-0000.flac"
+    )
+    shipped = portero("score", "one.tsv", "one.tsv", cwd=tmp_path).stdout
+    monkeypatch.setenv("PORTERO_DECISION__CALIBRATION", str(own))
+    assert portero("score", "one.tsv", "one.tsv", cwd=tmp_path).stdout != shipped
+    own.write_text("{}")
+    assert (
+        "not a calibration" in portero("score", "one.tsv", "one.tsv", cwd=tmp_path, status=2).stderr
+    )

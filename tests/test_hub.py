@@ -1,0 +1,127 @@
+"""Downloads, against a stand-in for the hub on loopback."""
+
+import hashlib
+import http.server
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from portero.config.errors import Refusal
+from portero.engines import whisper
+
+WEIGHTS = os.urandom(300_000)
+DIGEST = hashlib.sha256(WEIGHTS).hexdigest()
+FETCH = f"""
+from portero.engines.hub import Model
+print(Model("The model", "some/one", "{"a" * 40}", "model.onnx", "{DIGEST}").fetch())
+"""
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests += 1
+        self.send_response(self.server.status)
+        for name, value in {
+            "X-Repo-Commit": "a" * 40,
+            "ETag": DIGEST,
+            "Content-Length": len(WEIGHTS),
+        }.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.server.body)
+        self.wfile.flush()
+        self.server.sent.set()
+        if len(self.server.body) < len(WEIGHTS):
+            self.rfile.read(1)  # and there it stalls
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.status, server.body, server.requests, server.sent = (
+            200,
+            WEIGHTS,
+            0,
+            threading.Event(),
+        )
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        yield server
+        server.shutdown()
+
+
+def fetch():
+    return subprocess.run([sys.executable, "-c", FETCH], capture_output=True, text=True)
+
+
+def fetched():
+    with open(fetch().stdout.strip(), "rb") as file:  # noqa: PTH123
+        return file.read()
+
+
+def test_a_model_is_fetched_once(hub):
+    assert fetched() == WEIGHTS
+    before = hub.requests
+    assert fetched() == WEIGHTS
+    assert hub.requests == before
+
+
+def test_an_interrupted_download_is_done_again(hub):
+    hub.body = WEIGHTS[:100_000]
+    with subprocess.Popen([sys.executable, "-c", FETCH], stderr=subprocess.DEVNULL) as first:
+        assert hub.sent.wait(60)
+        first.kill()
+    hub.body = WEIGHTS
+    assert fetched() == WEIGHTS
+
+
+def test_a_damaged_download_is_never_used(hub):
+    hub.body = WEIGHTS[::-1]
+    assert "arrived damaged" in fetch().stderr
+    hub.body = WEIGHTS
+    assert fetched() == WEIGHTS
+
+
+def test_a_refusal_says_where_to_put_the_file(hub):
+    hub.status = 403
+    assert "in the folder PORTERO_MODELS" in fetch().stderr
+
+
+def test_the_models_folder_comes_before_the_hub(hub, tmp_path, monkeypatch):
+    (tmp_path / "model.onnx").write_bytes(b"my own")
+    monkeypatch.setenv("PORTERO_MODELS", str(tmp_path))
+    assert fetched() == b"my own"
+    assert hub.requests == 0
+
+
+def test_an_interrupted_conversion_is_done_again(engines, tmp_path, monkeypatch):
+    whole, source = whisper.converted().read_bytes(), whisper.MODEL.fetch()
+    (tmp_path / source.name).symlink_to(source)
+    monkeypatch.setenv("PORTERO_MODELS", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with monkeypatch.context() as failing:
+        failing.setattr(os, "fsync", lambda _: sys.exit())
+        with pytest.raises(SystemExit):
+            whisper.Encoder()
+    assert not whisper.converted().exists()
+    whisper.Encoder()
+    assert whisper.converted().read_bytes() == whole
+
+
+def test_half_a_copy_of_whisper_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "model.safetensors").write_bytes(b"\x10" + bytes(99))
+    monkeypatch.setenv("PORTERO_MODELS", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(Refusal, match="fetch it again"):
+        whisper.Encoder()

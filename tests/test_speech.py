@@ -1,0 +1,269 @@
+"""What callers really do, on a line with the real engines."""
+
+import shutil
+from collections import deque
+
+import numpy as np
+import pytest
+
+from portero.codecs import files, tones
+from portero.codecs.audio import RATE, at_level, duration, frames, silence
+from portero.codecs.channel import Channel
+from portero.config.errors import Refusal
+from portero.config.language import SHIPPED, language
+from portero.config.settings import DialogueSettings
+from portero.dialogs.actions import Ask, Prompt, Speech
+from portero.dialogs.events import Keyed, Signal
+from portero.engines import names
+from portero.evaluation.conditions import babble
+from portero.ivr.line import Key
+from portero.ivr.prompts import Prompts
+from portero.ivr.turns import AudioTurns
+from tests.callers import PIN
+from tests.support import ROOT, json_lines, portero
+
+PROMPTS = Prompts(DialogueSettings())
+ASK_PIN = Ask(
+    tuple(Prompt("en", name) for name in ("no_number", "ask_pin")), speech=Speech.NUMBER, length=6
+)
+PROMPT_LENGTH = duration(PROMPTS.render(ASK_PIN.prompts))
+
+
+class Room:
+    """A line on which the caller says what they say, and prompts may come back as echo."""
+
+    def __init__(self, said, echo=0.0, keys=()):
+        self._said, self._echo, self._keys = (
+            deque(frames(np.pad(said, (0, 160)))),
+            echo,
+            deque(keys),
+        )
+        self._playing, self._returning = deque(), deque([silence(0.02)] * 10)
+        self.now, self.cut_off = 0, False
+
+    def receive(self):
+        if self._keys and self._keys[0][0] <= self.now:
+            return Key(*self._keys.popleft()[1:])
+        self.now += 0.02
+        self._returning.append(self._playing.popleft() if self._playing else silence(0.02))
+        return (
+            self._said.popleft() if self._said else silence(0.02)
+        ) + self._echo * self._returning.popleft()
+
+    def play(self, audio):
+        self._playing.extend(frames(audio))
+
+    def hush(self):
+        self.cut_off = True
+        self._playing.clear()
+
+
+@pytest.fixture
+def speak(corpus):
+    def speak(digits=PIN, start=PROMPT_LENGTH + 0.5, pauses=(0.1,), level=-24):
+        parts = [silence(start)]
+        for index, digit in enumerate(digits):
+            word = files.read(corpus / f"fsdd/jackson/{digit}_jackson_{index}.flac")
+            parts += [at_level(word, level), silence(pauses[index % len(pauses)])]
+        return np.concatenate(parts[:-1])
+
+    return speak
+
+
+@pytest.fixture
+def ask(engines):
+    def ask(line, question=ASK_PIN):
+        answer = AudioTurns(line, engines, PROMPTS.render, Channel()).ask(question, language("en"))
+        return (
+            answer
+            if isinstance(answer, Keyed | Signal)
+            else next((r.digits for r in answer.hearing.readings), None)
+        )
+
+    return ask
+
+
+@pytest.mark.parametrize("start", [0.1, 1.5, PROMPT_LENGTH - 0.1, PROMPT_LENGTH])
+def test_a_caller_who_starts_during_the_prompt_or_as_it_ends_loses_no_digit(ask, speak, start):
+    assert ask(line := Room(speak(start=start))) == PIN
+    assert line.cut_off or start > 1.5
+
+
+def test_the_prompts_echo_does_not_barge_in_and_the_caller_still_can(ask, speak):
+    assert ask(line := Room(silence(0), echo=10 ** (-15 / 20))) is Signal.SILENCE
+    assert not line.cut_off
+    assert ask(line := Room(speak(start=1.5, level=-20), echo=10 ** (-15 / 20))) == PIN
+    assert line.cut_off
+
+
+@pytest.mark.parametrize("decibels", [-15, -25, -40])
+def test_echoed_random_digits_are_not_an_answer(ask, decibels):
+    prompts = tuple(Prompt("en", name) for name in ("repeat", *(f"digit_{d}" for d in "40287")))
+    question = Ask(prompts, speech=Speech.NUMBER, length=5, dictation=True)
+    assert ask(Room(silence(0), echo=10 ** (decibels / 20)), question) is Signal.SILENCE
+
+
+@pytest.mark.parametrize("pauses", [(0.1, 1.2), (0.1, 0.1, 2), (1.5,)])
+def test_long_pauses_between_groups_make_one_pin(ask, speak, pauses):
+    assert ask(Room(speak(pauses=pauses))) == PIN
+
+
+@pytest.mark.parametrize("level", [-14, -49])
+def test_a_loud_caller_and_a_quiet_one_are_both_heard(ask, speak, level):
+    assert ask(Room(speak(level=level))) == PIN
+
+
+def test_a_complete_number_ends_the_turn_early_and_too_few_digits_are_reported(ask, speak):
+    ask(line := Room(said := speak()))
+    assert line.now - duration(said) < 0.35
+    assert ask(Room(speak("4028"))) == "4028"
+
+
+def test_voices_behind_the_caller_do_not_keep_the_turn_open(ask, speak, corpus):
+    talk = [files.read(path) for path in sorted(corpus.glob("librispeech/*/*-0000.flac"))]
+    said = speak()
+    behind = at_level(babble(talk, 40 * RATE, np.random.default_rng(0), voices=4), -36)
+    assert ask(line := Room(np.pad(said, (0, len(behind) - len(said))) + behind)) == PIN
+    assert line.now - duration(said) < 3
+
+
+def test_a_noise_does_not_cut_the_prompt_off(ask, corpus):
+    bark = at_level(files.read(corpus / "noise/dog-bark/1-30344-A.flac"), -20)
+    assert ask(line := Room(bark)) is Signal.SILENCE
+    assert not line.cut_off
+
+
+def test_a_hash_after_a_full_entry_does_not_answer_the_next_question(engines):
+    keys = [(0.2 * n, key) for n, key in enumerate(f"{PIN}#{PIN}#")]
+    turns = AudioTurns(Room(silence(0), keys=keys), engines, PROMPTS.render, Channel())
+    answers = [turns.ask(Ask(ASK_PIN.prompts, keys=6), language("en")) for _ in range(2)]
+    assert answers == [Keyed(PIN)] * 2
+
+
+def test_recognize_reads_real_speech_however_quiet_and_however_padded(corpus, tmp_path):
+    audio = files.read(corpus / "formats/an4/pcm16-16k.wav")
+    files.write(tmp_path / "quiet.wav", [audio / 18])
+    files.write(tmp_path / "padded.wav", [silence(20), audio, silence(40)])
+    results = json_lines(
+        portero(
+            "recognize", "--lang", "en", "--json", "quiet.wav", "padded.wav", cwd=tmp_path
+        ).stdout
+    )
+    assert [(each["file"], each["digits"]) for each in results] == [
+        ("quiet.wav", "6615064"),
+        ("padded.wav", "6615064"),
+    ]
+    assert all(0.9 < each["confidence"] <= 1 for each in results)
+
+
+def test_what_is_not_a_number_is_never_six_digits(corpus, tmp_path):
+    made = {
+        "silence": silence(3),
+        "empty": silence(0),
+        "hum": tones.chord([50, 100, 150], 3),
+        "keys": np.concatenate([part for key in PIN for part in (tones.tone(key), silence(0.1))]),
+        "music": np.concatenate(
+            [tones.chord([220 * 2 ** (n / 12), 440], 0.3) for n in (0, 4, 7, 12, 7, 4, 0)]
+        ),
+    }
+    for name, audio in made.items():
+        files.write(tmp_path / f"{name}.wav", [audio])
+    others = [*corpus.glob("noise/[b-p]*/*.flac"), *corpus.glob("librispeech/*/*-0002.flac")]
+    results = json_lines(
+        portero("recognize", "--length", 6, "--json", *tmp_path.glob("*.wav"), *others).stdout
+    )
+    assert [each for each in results if each["digits"] is not None] == []
+
+
+@pytest.mark.parametrize(
+    "voice",
+    ["es/gcompris-es", "fr/gcompris-fr", "ca/gcompris-ca", "gl/childsplay-gl", "eu/gcompris-eu"],
+)
+def test_a_real_voice_that_no_model_has_heard_is_understood_in_its_language(
+    corpus, tmp_path, voice
+):
+    words = [files.read(corpus / f"numbers/{voice}/{number}.flac") for number in (0, 5, 12, 7, 3)]
+    files.write(tmp_path / "pin.wav", [part for word in words for part in (word, silence(0.1))])
+    assert (
+        "\t051273\t"
+        in portero("recognize", "--lang", voice[:2], "--length", 6, tmp_path / "pin.wav").stdout
+    )
+
+
+def test_a_name_is_found_unless_it_is_unknown_or_close_to_another(engines, corpus):
+    def said(first, second, take):
+        words = [
+            files.read(corpus / f"fsdd/george/{digit}_george_{take}.flac")
+            for digit in (first, second)
+        ]
+        return engines.recogniser.sounds(np.concatenate([words[0], silence(0.1), words[1]]))
+
+    known = {f"{a}{b}": names.spelling(said(a, b, 1)) for a, b in ("70", "74", "53")}
+    assert names.identify(said(7, 0, 2), known) == "70"
+    assert names.identify(said(6, 1, 2), known) is None
+    assert names.identify(said(7, 0, 2), known | {"twin": known["70"]}) is None
+    assert (
+        names.identify(said(7, 0, 2), known | {str(n): known["53"] for n in range(100, 200)})
+        is None
+    )
+
+
+def test_a_seventh_language_is_a_folder(tmp_path, home):
+    """Asturian, with the Spanish recordings standing in for its own."""
+    shutil.copytree(
+        SHIPPED / "es",
+        folder := tmp_path / "languages/ast",
+        ignore=shutil.ignore_patterns("*.toml"),
+    )
+    (folder / "prompts.toml").write_text('[prompts]\nask_pin = "Diga\'l so PIN."')
+    sounds = [
+        "cero",
+        "θeɾo",
+        "unu",
+        "uno",
+        "dos",
+        "dos",
+        "tres",
+        "tɾes",
+        "cuatro",
+        "kwatɾo",
+        "cinco",
+        "θinko",
+        "seis",
+        "seis",
+        "siete",
+        "sjete",
+        "ocho",
+        "otʃo",
+        "nueve",
+        "nweβe",
+    ]
+    (folder / "numbers.toml").write_text(
+        '[rules]\ngroup = "<digit>"\ndigit ='
+        f' "{" | ".join(f"{w} {n}" for n, w in enumerate(sounds[::2]))}"\n[words]\n'
+        + "\n".join(
+            f'{word} = "{ipa}"' for word, ipa in zip(sounds[::2], sounds[1::2], strict=True)
+        )
+    )
+    script = tmp_path / "ast.yaml"
+    script.write_text(
+        "language: ast\ndialogue: {folder: languages}\n"
+        + (ROOT / "examples/scripts/get-in.yaml").read_text()
+    )
+    assert "Diga'l so PIN." in portero("simulate", script, "--audio", "--verbose").stdout
+    (folder / "prompts/goodbye.opus").unlink()
+    assert "no recording of goodbye" in portero("simulate", script, "--audio", status=2).stderr
+
+
+def test_an_operators_recording_replaces_a_prompt(corpus, tmp_path):
+    (folder := tmp_path / "en/prompts").mkdir(parents=True)
+    shutil.copy(corpus / "formats/an4/mpeg.mp3", folder / "Goodbye.MP3")
+    own = Prompts(DialogueSettings(folder=tmp_path))
+    assert (
+        duration(own.audio(Prompt("en", "goodbye")))
+        > duration(PROMPTS.audio(Prompt("en", "goodbye"))) + 0.5
+    )
+    assert np.array_equal(own.audio(Prompt("en", "menu")), PROMPTS.audio(Prompt("en", "menu")))
+    (folder / "Goodbye.MP3").rename(folder / "godbye.mp3")
+    with pytest.raises(Refusal, match='did you mean "goodbye"'):
+        Prompts(DialogueSettings(folder=tmp_path))

@@ -1,0 +1,168 @@
+import csv
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from portero.codecs import files
+from portero.codecs.audio import at_level, silence
+from portero.codecs.catalogue import codec
+from portero.codecs.channel import Channel
+from portero.config.errors import Refusal
+from portero.engines import replay
+from portero.engines.cohort import Neighbours
+from portero.engines.decision import Voice, Weighed
+from portero.engines.voiceprint import Sample, Voiceprint, pooled
+from portero.evaluation.conditions import coloured, room
+from portero.ivr.scripts.audio import AudioStage
+from tests.callers import GET_IN, OWNER, PIN, play, stage
+from tests.support import portero
+
+MEN = ["george", "jackson", "lucas", "nicolas", "theo", "yweweler"]
+
+
+@pytest.fixture
+def say(corpus):
+    def say(speaker, digits, take, through="alaw"):
+        words = [
+            files.read(corpus / f"fsdd/{speaker}/{digit}_{speaker}_{take}.flac") for digit in digits
+        ]
+        audio = at_level(
+            np.concatenate([part for word in words for part in (silence(0.1), word)]), -26
+        )
+        return Channel((codec(through),)).through(audio)
+
+    return say
+
+
+def table(path, rows):
+    path.write_text("speaker\tpath\n" + "".join(f"{speaker}\t{file}\n" for speaker, file in rows))
+    return path
+
+
+def scores(*arguments, **options):
+    return list(
+        csv.DictReader(portero("score", *arguments, **options).stdout.splitlines(), delimiter="\t")
+    )
+
+
+@pytest.fixture
+def site(say, tmp_path):
+    """Six men enrolled on G.711, each calling on GSM as every one of them."""
+    enrolments, trials = [], []
+    for man in MEN:
+        for take, digits in enumerate([PIN, PIN, PIN, "70492", "15836"]):
+            files.write(tmp_path / f"{man}{take}.wav", [say(man, digits, take)])
+            enrolments.append((man, f"{man}{take}.wav"))
+        for take in (10, 11, 12):
+            files.write(tmp_path / f"{man}{take}.wav", [say(man, PIN, take, "gsm")])
+            trials += [(claim, f"{man}{take}.wav") for claim in MEN]
+    return table(tmp_path / "enrol.tsv", enrolments), table(tmp_path / "trials.tsv", trials), trials
+
+
+def accepted(rows, *, owners):
+    return [
+        row["accept"] == "1" for row in rows if row["path"].startswith(row["speaker"]) == owners
+    ]
+
+
+def test_owners_are_accepted_and_impostors_with_the_pin_are_not(site, neural):
+    rows = scores(*site[:2])
+    assert [(row["speaker"], row["path"]) for row in rows] == site[2]
+    assert not any(accepted(rows, owners=False))
+    assert np.mean(accepted(rows, owners=True)) > 0.7
+
+
+def test_the_built_in_verifier_alone_lets_no_more_in(site, without_campp):
+    rows = scores(*site[:2])
+    assert not any(accepted(rows, owners=False))
+    assert any(accepted(rows, owners=True))
+
+
+def test_a_trial_that_cannot_be_scored_is_never_accepted_and_the_rest_go_on(corpus, say, tmp_path):
+    files.write(tmp_path / "own.wav", [say("theo", PIN, 0)])
+    files.write(tmp_path / "zero.wav", [silence(3)])
+    noise = corpus / "noise/ambient/rain.flac"
+    enrol = table(tmp_path / "enrol.tsv", [("theo", "own.wav"), ("rain", noise)])
+    claims = [
+        ("theo", "zero.wav"),
+        ("theo", noise),
+        ("rain", noise),
+        ("theo", "absent.wav"),
+        ("nobody", "own.wav"),
+    ]
+    rows = scores(enrol, table(tmp_path / "trials.tsv", [*claims, ("theo", "own.wav")]), status=2)
+    assert [(row["llr"], row["accept"]) for row in rows[:-1]] == [("", "0")] * 5
+    assert float(rows[-1]["llr"]) > 0
+
+
+@pytest.mark.parametrize("audio", [silence(0), silence(3), np.full(24_000, 0.5, np.float32)])
+def test_empty_audio_is_never_enrolled_and_never_matches(engines, audio):
+    voices, sample = engines.voices, engines.voices.sample(audio)
+    with pytest.raises(Refusal):
+        voices.enrol(sample)
+    assert voices.claim(voices.decoy(0), Neighbours()).llr(sample) == -math.inf
+
+
+def test_a_score_that_is_not_a_number_is_no_match(engines, say):
+    voices, sample = engines.voices, engines.voices.sample(say("theo", PIN, 0))
+    broken = Sample(
+        sample.seconds, sample.snr, {name: rows * np.nan for name, rows in sample.rows.items()}
+    )
+    assert voices.claim(voices.enrol(sample), Neighbours()).llr(broken) == -math.inf
+
+
+@given(*[st.floats(allow_nan=True)] * 3)
+def test_the_voice_is_the_owners_only_if_every_part_agrees(together, answers, weakest):
+    if Weighed(together, answers, weakest, 5).voice is Voice.OWNER:
+        assert together >= 5
+        assert answers > 0
+        assert weakest > -10
+
+
+@given(st.lists(st.floats(0.5, 30), max_size=60))
+def test_what_is_learnt_never_outweighs_the_enrolment(occasions):
+    voiceprint = Voiceprint(10, 30, {"v": np.array([10, 0], np.float32)})
+    for seconds in occasions:
+        voiceprint = Voiceprint.load(
+            voiceprint.learning({"v": np.array([0, seconds], np.float32)}, seconds).dump()
+        )
+    enrolled, learnt = voiceprint.summary("v")
+    assert enrolled == 10
+    assert learnt <= 10.001
+
+
+def test_a_confident_grant_is_learnt_from(neural):
+    with stage(OWNER, AudioStage) as site:
+        play(site, GET_IN)
+        assert Voiceprint.load(site.book.existing("1001").enrolment.voiceprint).learnt
+
+
+def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted(neural, engines):
+    from portero.ivr.site import Site
+
+    with stage(OWNER, AudioStage) as site:
+        site.site = Site(site.settings, site.book, engines.voices.only("gmm"))
+        assert play(site, GET_IN, "denied").desk.details["reason"] == "verifier_missing"
+
+
+def test_more_speech_is_more_evidence(engines, say):
+    voices = engines.voices
+    claim = voices.claim(
+        voices.enrol(pooled(voices.sample(say("theo", PIN, n)) for n in range(3))), Neighbours()
+    )
+    parts = [voices.sample(say("theo", digits, 9)) for digits in ("40", "28", "71")]
+    assert claim.llr(pooled(parts)) > np.mean([claim.llr(part) for part in parts])
+
+
+@pytest.mark.parametrize("speaker", ["george", "jackson", "theo"])
+def test_a_replay_is_known_through_a_loudspeaker_and_a_new_take_is_not(say, speaker):
+    rng, take = np.random.default_rng(0), say(speaker, PIN, 0)
+    heard = [replay.Texture(say(speaker, PIN, n)).fingerprint() for n in range(8)]
+    again = Channel((codec("gsm"),)).through(
+        at_level(room(coloured(np.pad(take, 777), rng), rng), -30)
+    )
+    assert replay.Texture(again).likeness(heard) > replay.SAME
+    assert replay.Texture(say(speaker, PIN, 8)).likeness(heard) < replay.SAME
