@@ -90,19 +90,22 @@ def test_a_caller_hears_the_same_whatever_the_reason_for_a_denial():
         attempts = {
             "wrong_pin": ("1001", "593016", "alto"),
             "wrong_voice": ("1001", PIN, "bass"),
+            "voice_in_doubt": ("1001", PIN, "alto"),
             "not_enrolled": ("1002", PIN, "alto"),
             "locked": ("1003", PIN, "alto"),
             "no_account": ("4040", PIN, "alto"),
         }
         stories = set()
         for reason, (account, pin, voice) in attempts.items():
-            made = play(site, f"press: 1, press: {account}#, say: {pin}, repeat", "denied", voice)
+            how = ", manner: unsure" * (reason == "voice_in_doubt")
+            steps = f"press: 1, press: {account}#, {{say: {pin}{how}}}, {{repeat: true{how}}}"
+            made = play(site, steps, "denied", voice)
             assert made.desk.details["reason"] == reason
             stories.add(tuple((moment.start, moment.state) for moment in made.moments))
     assert len(stories) == 1
 
 
-def test_being_asked_for_more_digits_does_not_tell_whether_the_pin_was_right():
+def test_hanging_up_when_asked_for_more_digits_gains_nothing():
     with stage() as site:
         for pin in (PIN, "593016"):
             unsure = "manner: unsure"
@@ -111,7 +114,7 @@ def test_being_asked_for_more_digits_does_not_tell_whether_the_pin_was_right():
                 " repeat_more, hang up"
             )
             play(site, steps, "incomplete")
-        assert site.book.existing("1001").lockout.failures == 2  # hanging up gained nothing
+        assert site.book.existing("1001").lockout.failures == 2
 
 
 def test_the_owners_pin_followed_by_another_voices_digits_is_denied():
@@ -122,7 +125,8 @@ def test_the_owners_pin_followed_by_another_voices_digits_is_denied():
 def test_a_stranger_cannot_lock_the_owner_out_and_is_kept_waiting():
     with stage() as site:
         for _ in range(15):
-            last = play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied", "bass", caller="x")
+            steps = f"{TO_THE_PIN}, say: 593016, repeat, expect: repeat_more, hang up"
+            last = play(site, steps, "incomplete", "bass", caller="x")
         assert last.moments[0].start > 0
         assert play(site, GET_IN).moments[0].start == 0
 

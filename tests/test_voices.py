@@ -103,7 +103,7 @@ def test_empty_audio_is_never_enrolled_and_never_matches(engines, audio):
     voices, sample = engines.voices, engines.voices.sample(audio)
     with pytest.raises(Refusal):
         voices.enrol(sample)
-    assert voices.claim(voices.decoy(0), Neighbours()).llr(sample) == -math.inf
+    assert voices.claim(voices.stranger(0), Neighbours()).llr(sample) == -math.inf
 
 
 def test_a_score_that_is_not_a_number_is_no_match(engines, say):

@@ -16,6 +16,7 @@ FINGERPRINTS = 120
 _FREE_DENIALS, _DENIAL_MEMORY, _LONGEST_WAIT = 12, 600, 30
 
 Details = dict[str, str | float | bool | None]
+Culprit = Literal["stranger", "impostor", "unclear"]
 T = TypeVar("T")
 
 
@@ -112,7 +113,7 @@ class Visit:
     def deny(
         self,
         attempt: Attempt,
-        who: Literal["stranger", "impostor", "unclear"],
+        who: Culprit,
         fingerprints: Sequence[bytes],
         details: Details,
     ) -> None:

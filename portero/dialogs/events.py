@@ -40,6 +40,7 @@ class Signal(StrEnum):
     GRANTED = auto()
     DENIED = auto()
     DOUBT = auto()
+    """No grant so far. It does not say why."""
 
 
 Event: TypeAlias = Keyed | Heard | Found | Signal

@@ -1,4 +1,4 @@
-"""The PIN, then random digits, then more of them in doubt.
+"""The PIN, then random digits, then more of them if that was not enough.
 
 Nothing is known of the account before `judge`, so nothing before it can give the account away.
 """

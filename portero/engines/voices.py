@@ -108,8 +108,9 @@ class Voices:
     def cohort(self, voiceprints: Mapping[str, Voiceprint]) -> Cohort:
         return Cohort({who: self.models(each) for who, each in voiceprints.items()})
 
-    def decoy(self, lot: int) -> Voiceprint:
-        return self._shipped[lot % len(self._shipped)]
+    def stranger(self, index: int) -> Voiceprint:
+        """One of the shipped cohort."""
+        return self._shipped[index]
 
     def claim(self, voiceprint: Voiceprint, site: Neighbours) -> "Claim":
         assert self.can_check(voiceprint)

@@ -66,7 +66,7 @@ def pairings(
     callers = [caller for caller in callers if caller.enrolment]
     voiceprints = [voices.enrol(pooled(caller.enrolment)) for caller in callers]
     models = [voices.models(voiceprint) for voiceprint in voiceprints]
-    unlike = {f"stranger {n}": voices.models(voices.decoy(3 * n)) for n in range(strangers)}
+    unlike = {f"stranger {n}": voices.models(voices.stranger(3 * n)) for n in range(strangers)}
     for index, owner in enumerate(callers):
         others = rng.permutation(np.delete(np.arange(len(callers)), index)).tolist()
         alike = [other for other in others if callers[other].speaker.sex == owner.speaker.sex]

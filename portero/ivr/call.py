@@ -9,7 +9,7 @@ from portero.accounts.callers import Details
 from portero.codecs.audio import Seconds
 from portero.config.errors import Refusal
 from portero.config.language import language
-from portero.dialogs.actions import Action, Ask, HangUp, Say, Transfer, Verify
+from portero.dialogs.actions import Action, Ask, CheckCode, HangUp, Say, Transfer, Verify
 from portero.dialogs.events import Event, Heard, Keyed, Signal
 from portero.dialogs.machine import Dialogue
 from portero.dialogs.memory import Draw, Memory, Outcome, draw_secretly
@@ -20,6 +20,9 @@ from portero.ivr.site import Site
 from portero.ivr.turns import Turns
 
 log = logging.getLogger(__name__)
+
+_EVEN_PAUSE: Seconds = 0.12
+"""By the line's clock, which runs on during a check. It hides how long the check took."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ class Call:
                     event = self._perform(action)
                 finally:
                     self._note(action, event, start, time.perf_counter() - clock)
+                if isinstance(action, Verify | CheckCode) and event is not Signal.GRANTED:
+                    self._turns.wait(_EVEN_PAUSE)
 
     def _perform(self, action: Action) -> Event:
         assert not isinstance(action, HangUp)
@@ -126,7 +131,7 @@ class Call:
         state = self.dialogue.memory.state
         details = dict(self.desk.details) if isinstance(action, Verify) else {}
         self.moments.append(Moment(start, self._turns.now, state, action, event, took, details))
-        if details:
+        if details and event is not Signal.DOUBT:
             log.info("verdict %s: %s", event, details, extra={"call": self.ring.id})
         log.debug("%s: %r", state, event, extra={"call": self.ring.id})
 

@@ -4,9 +4,8 @@ import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
-from portero.accounts.callers import Attempt, Details, Visit
+from portero.accounts.callers import Attempt, Culprit, Details, Visit
 from portero.accounts.erasure import erase
 from portero.accounts.record import Account, Enrolment, Secret
 from portero.dialogs import actions
@@ -20,6 +19,7 @@ from portero.ivr.line import Ring
 from portero.ivr.roster import Members
 from portero.ivr.site import Site
 from portero.ivr.utterance import Utterance
+from portero.ivr.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ class Desk:
         """The accounts as they were before this call touched them, for its recording."""
         self.neighbours: dict[str, Neighbours] = {}
         self._attempt: Attempt | None = None
+        self._denied = False
         self._reset_code = ""
 
     @functools.cached_property
@@ -70,61 +71,65 @@ class Desk:
                 return Signal.DONE
 
     def _verify(self, task: actions.Verify) -> Signal:
-        attempt = self._attempt = self._attempt or self.visit.begin(task.account)
+        """Short of a grant, the caller is asked for all the digits there are, whatever is wrong.
+
+        So nothing that they hear depends on the account, the PIN, or how close their voice was.
+        The account's side of a denial is settled at once, so hanging up changes nothing.
+        """
+        if not self._denied:
+            self._attempt = self._attempt or self.visit.begin(task.account)
+            if self._look(task, self._attempt):
+                self.granted, self._attempt = self._attempt, None
+                return Signal.GRANTED
+        if not task.last:
+            return Signal.DOUBT
+        self._attempt, self._denied = None, False
+        return Signal.DENIED
+
+    def _look(self, task: actions.Verify, attempt: Attempt) -> bool:
+        """Grant, deny, or leave the attempt open for more digits. Returns whether it granted."""
+        enrolment, voiceprint = attempt.enrolment, self._voiceprint(attempt)
+        if not (enrolment and voiceprint):
+            self.details = {"reason": attempt.obstacle or "verifier_missing"}
+            return self._deny(attempt, "stranger", [])
         pin = None if task.pin is None else self.utterances[task.pin]
         answers = self._turns(task.answers)
         said = [pin, *answers] if pin else answers
 
-        # Whether to ask for more depends on the voice alone. Where there is no voiceprint to
-        # weigh it against, a decoy's stands in, so that the caller cannot tell.
-        own = self._voiceprint(attempt)
-        voiceprint = own or self._site.voices.decoy(int(self._site.book.alias(task.account), 16))
-        weigh = functools.partial(
-            decision.weigh,
-            pin=pin.sample if pin else None,
-            answers=[answer.sample for answer in answers],
-            rate=self._site.settings.decision.false_accept_rate,
-        )
-        weighed = weigh(self._claim(voiceprint, task.account))
-        self.details = dict(weighed.details())
-        if weighed.voice is Voice.IN_DOUBT and not task.last:
-            return Signal.DOUBT
+        def weigh(against: Voiceprint) -> Weighed:
+            claim, rate = (
+                self._claim(against, task.account),
+                self._site.settings.decision.false_accept_rate,
+            )
+            return decision.weigh(
+                claim, pin.sample if pin else None, [a.sample for a in answers], rate
+            )
 
-        self._attempt = None
-        enrolment = attempt.enrolment
-        pin_score = _pin_score(enrolment.pin, pin) if enrolment and pin else None
-        knows = pin_score is not None if pin else bool(self._reset_code)
-        heard_before = (*enrolment.first_fingerprints, *enrolment.fingerprints) if enrolment else ()
-        replayed = any(each.repeats(heard_before) for each in said)
-        faults = {
-            attempt.obstacle: attempt.obstacle,
-            "verifier_missing": enrolment and not own,
-            "wrong_pin": enrolment and not knows,
-            "wrong_voice": own and weighed.voice is Voice.OTHER,
-            "voice_in_doubt": own and weighed.voice is Voice.IN_DOUBT,
-            "replay": replayed,
-        }
-        reasons = [str(reason) for reason, holds in faults.items() if holds]
-        self.details |= {"pin_score": pin_score, "reason": " ".join(reasons)}
-        owners = own and weighed.voice is Voice.OWNER and not replayed
-        fingerprints = [each.fingerprint for each in said] if owners else []
-        if reasons or not owners:
-            who = _who(weighed, knows, replayed) if own else "stranger"
-            self.visit.deny(attempt, who, fingerprints, self.details)
-            return Signal.DENIED
-        if weighed.teaches and self._site.settings.decision.learning:
-            # Drift is bounded: only what the enrolment alone is sure of may be learnt.
-            as_enrolled = self._claim(replace(voiceprint, learnt={}), task.account)
-            if not voiceprint.learnt or weigh(as_enrolled).teaches:
-                sample = _pooled(said)
-                voiceprint = voiceprint.learning(
-                    self._site.voices.summaries(sample), sample.seconds
-                )
-        if not self.visit.grant(attempt, voiceprint.dump(), fingerprints, self.details):
-            self.details["reason"] = "account_changed"
-            return Signal.DENIED
-        self.granted = attempt
-        return Signal.GRANTED
+        weighed = weigh(voiceprint)
+        if weighed.voice is Voice.IN_DOUBT and not task.last:
+            self.details = dict(weighed.details())
+            return False
+        verdict = Verdict.of(enrolment, weighed, pin, said, has_code=bool(self._reset_code))
+        faults = list(filter(None, [attempt.obstacle, *verdict.faults]))
+        self.details = verdict.details() | {"reason": " ".join(faults)}
+        fingerprints = [each.fingerprint for each in said if verdict.is_owner_speaking]
+        if faults:
+            return self._deny(attempt, verdict.culprit, fingerprints)
+
+        # Drift is bounded: only what the enrolment alone is sure of may be learnt.
+        learns = self._site.settings.decision.learning and weighed.teaches
+        if learns and (not voiceprint.learnt or weigh(replace(voiceprint, learnt={})).teaches):
+            sample = _pooled(said)
+            voiceprint = voiceprint.learning(self._site.voices.summaries(sample), sample.seconds)
+        if self.visit.grant(attempt, voiceprint.dump(), fingerprints, self.details):
+            return True
+        self.details["reason"] = "account_changed"
+        return self._deny(attempt, "unclear", [])
+
+    def _deny(self, attempt: Attempt, who: Culprit, fingerprints: list[bytes]) -> bool:
+        self.visit.deny(attempt, who, fingerprints, self.details)
+        self._denied = True
+        return False
 
     def _voiceprint(self, attempt: Attempt) -> Voiceprint | None:
         """None also if it needs a verifier that this host lacks."""
@@ -190,17 +195,3 @@ class Desk:
 
 def _pooled(utterances: Sequence[Utterance]) -> Sample:
     return pooled(each.sample for each in utterances)
-
-
-def _pin_score(pin: Secret, said: Utterance) -> float | None:
-    """The utterance score of the reading that is the PIN, if any is."""
-    scores = [round(each.score, 2) for each in said.hearing.readings if pin.matches(each.digits)]
-    return scores[0] if scores else None
-
-
-def _who(
-    weighed: Weighed, knows: bool, replayed: bool
-) -> Literal["stranger", "impostor", "unclear"]:
-    if knows and (replayed or weighed.together < 0):
-        return "impostor"
-    return "stranger" if not knows and weighed.together < decision.HOPELESS else "unclear"

@@ -59,7 +59,10 @@ def transcript(
         if isinstance(action, actions.Ask) or event is Signal.HANG_UP:
             yield Remark(moment.end, "caller", _answer(moment, reveal or moment.state in _MENUS))
         elif isinstance(action, actions.Verify):
-            yield Remark(moment.end, "verdict", f"[{event}: {why(moment.details)}]")
+            told = (
+                "not yet told" if event is Signal.DOUBT and moment.details.get("reason") else event
+            )
+            yield Remark(moment.end, "verdict", f"[{told}: {why(moment.details)}]")
         elif not isinstance(action, actions.Say | actions.HangUp):
             went = isinstance(event, Found) or event is not Signal.REFUSED
             if text := _TASKS[type(action)][0 if went else 1]:

@@ -100,6 +100,8 @@ def _ending(call: Call) -> str:
     outcome = call.dialogue.memory.outcome
     if outcome in (Outcome.GRANTED, Outcome.DENIED):
         return f"Outcome: {outcome}: {why(call.desk.details)}."
+    if reason := call.desk.details.get("reason") and why(call.desk.details):
+        return f"Outcome: {outcome}, after an attempt that failed: {reason}."
     asked = [m for m in call.moments if isinstance(m.action, Ask)]
     if outcome is Outcome.INCOMPLETE and asked:
         how = "the recording ends" if asked[-1].event is Signal.HANG_UP else "the dialogue gave up"

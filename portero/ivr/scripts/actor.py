@@ -93,7 +93,7 @@ class Actor:
             )
 
     def _more_digits(self) -> Step | None:
-        """Whether a real voice is in doubt cannot be scripted, so `repeat` answers that too."""
+        """Whether more are needed cannot be foreseen with a real voice, so `repeat` gives them."""
         coming = self._steps[0] if self._steps else None
         scripted = coming and (coming.repeat or coming.expect == "repeat_more")
         asked = self._heard[:1] == ["repeat_more"] and self._last and self._last.repeat

@@ -53,8 +53,8 @@ class _ByName:
 
 def voices() -> Voices:
     fusion = Fusion(weights={"name.own": 30, "bias": -15}, margin=0)
-    decoys = [Voiceprint(9, 30, {"name": _direction(f"decoy {n}")}) for n in range(6)]
-    return Voices({"name": _ByName()}, Calibration(fusions={"name": fusion}), decoys)
+    cohort = [Voiceprint(9, 30, {"name": _direction(f"stranger {n}")}) for n in range(6)]
+    return Voices({"name": _ByName()}, Calibration(fusions={"name": fusion}), cohort)
 
 
 @dataclass(frozen=True)
