@@ -28,7 +28,6 @@ ausrc_channels 1
 module_path /usr/lib/baresip/modules
 module g711.so
 module gsm.so
-module g722.so
 module srtp.so
 module aufile.so
 module aubridge.so

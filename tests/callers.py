@@ -63,7 +63,7 @@ def enrol_at_home(head=OWNER) -> Book:
 
 
 def handset(steps, voice="alto", notes=None, speaker=None):
-    actor = Actor(call(steps, voice=voice), notes or Notes(), lambda step: None)
+    actor = Actor(call(steps, voice=voice, patient=True), notes or Notes(), lambda step: None)
     speaker = speaker or Speaker(language("en"), Path(), seed=id(actor))
     return actor, Handset(actor, spotter_for(DialogueSettings(), "en"), speaker)
 

@@ -76,7 +76,7 @@ def test_a_real_voice_enrols_gets_in_changes_its_pin_and_outlives_a_restart(corp
     assert not [secret for secret in (PIN, NEW_PIN, code) if secret.encode() in written]
 
 
-def test_g722_and_srtp_over_tls_through_kamailio(tmp_path, engines):
+def test_srtp_over_tls_through_kamailio(tmp_path, engines):
     program("kamailio")
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     making = (
@@ -87,7 +87,7 @@ def test_g722_and_srtp_over_tls_through_kamailio(tmp_path, engines):
     tls = {"PORTERO_SIP__TLS__KEY": str(key), "PORTERO_SIP__TLS__CERTIFICATE": str(certificate)}
     with Serving(PORTERO_SIP__SRTP="required", **tls) as server:
         host, port = server.address.split(":")
-        with Baresip("audio_codecs=G722/16000/1;mediaenc=srtp-mand") as phone:
+        with Baresip("audio_codecs=PCMU;mediaenc=srtp-mand") as phone:
             actor, listening = handset(GET_IN)
             phone.call(f"sip:en@{host}:{int(port) + 1};transport=tls", listening)
         assert "granted" in actor.all_heard

@@ -99,6 +99,20 @@ class G729(Phone):
         return self.decode(payload) if kind == 18 else None
 
 
+class G722(Phone):
+    def offer(self):
+        self.encode, self.decode = codec("g722").encoder(), codec("g722").decoder()
+        return super().offer().replace("RTP/AVP 0", "RTP/AVP 9")
+
+    def speak(self, audio):
+        for packet in self.encode(audio):
+            self.send(9, self.stamp, packet)
+            self.stamp += FRAME
+
+    def decoded(self, kind, payload):
+        return self.decode(payload) if kind == 9 else None
+
+
 def accounts(count):
     return f"accounts: [{', '.join(f'{{number: {1001 + n}, pin: {PIN}}}' for n in range(count))}]"
 
@@ -108,7 +122,7 @@ def accounts(count):
     [
         (LosesFirstKeyPacket, Tones, TonesAndEvents, Info),
         (ShortPackets, Packets, LongPackets, NothingInSilence),
-        (BehindNat, LateAck, G729),
+        (BehindNat, LateAck, G729, G722),
     ],
     ids=["keys", "packets", "signalling"],
 )

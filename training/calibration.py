@@ -25,8 +25,8 @@ from training import clips, kept, splits
 from training.augment import Degrader
 
 CORPORA = ("an4", "librispeech", "speechcommands", "speechocean762")
-# Nats. Set on the tuning speakers, to hold the rate in the hardest corpus and on one shared line.
-MARGINS = {("gmm",): -1.9, ("campp", "gmm"): -2.3}
+# Nats. Set to hold the rate in the hardest corpus and on one shared line (docs/accuracy.md).
+MARGINS = {("gmm",): -1.0, ("campp", "gmm"): -2.0}
 # The conditions of the enrolment and of the test.
 PAIRS = (
     ("clean", "clean"),

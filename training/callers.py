@@ -29,7 +29,7 @@ _NAMES = {
     "tenor": "tenor dramatico",
     "bass": "basso cantante",
 }
-_GOOD = 2.0  # nats of misfit
+_GOOD = 1.0  # nats of misfit
 _BREATHS = 6
 
 

@@ -17,6 +17,7 @@ from portero.config.language import SHIPPED, Language, language
 from portero.engines.recogniser import Recogniser, candidates
 from training import espeak
 from training.kokoro import Kokoro
+from training.strings import faded
 
 # Kokoro's voice, and eSpeak NG's for the pronunciation. Kokoro has no Catalan, Galician or
 # Basque voice, and eSpeak NG has no Galician.
@@ -74,8 +75,12 @@ def misfit(recogniser: Recogniser, audio: Audio, own: Language, digit: str) -> f
 
 def _digits(kokoro: Kokoro, own: Language, digit: str) -> Iterator[Audio]:
     word = own.grammar.words[own.grammar.spell(digit)[0]][0]
-    for speed, mark in ((1, "."), (1.1, "."), (1, "!"), (1.1, ","), (1.2, "")):
-        yield kokoro.say([word + mark], {VOICES[own.code][0]: 1}, speed)[0]
+    voice = {VOICES[own.code][0]: 1}
+    yield kokoro.say([word + "."], voice)[0]
+    for before in "074":  # as the end of a list, and in the middle of one
+        other = own.grammar.words[own.grammar.spell(before)[0]][0]
+        yield faded(kokoro.say([other + ",", word + "."], voice)[1])
+        yield faded(kokoro.say([other + ",", word + ",", other + "."], voice, 0.9)[1])
 
 
 def _clearest(kokoro: Kokoro, own: Language, digit: str, recogniser: Recogniser) -> Audio:

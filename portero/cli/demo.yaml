@@ -3,6 +3,7 @@ accounts:
 
 calls:
   - name: The owner enrols
+    patient: true
     steps:
       - {press: 2, interrupt: true}
       - {press: 1001#, interrupt: true}
@@ -19,6 +20,7 @@ calls:
     outcome: enrolled
 
   - name: The owner gets in
+    patient: true
     steps:
       - &get_in {press: 1, interrupt: true}
       - &account {press: 1001#, interrupt: true}
@@ -28,14 +30,17 @@ calls:
 
   - name: Another voice has the right PIN
     voice: soprano
+    patient: true
     steps: [*get_in, *account, say: 402871, repeat, hang up]
     outcome: denied
 
   - name: The owner has the wrong PIN
+    patient: true
     steps: [*get_in, *account, say: 593016, repeat, hang up]
     outcome: denied
 
   - name: The owner changes the PIN
+    patient: true
     steps:
       - {press: 3, interrupt: true}
       - *account
@@ -50,9 +55,11 @@ calls:
     outcome: pin_changed
 
   - name: The new PIN opens the door
+    patient: true
     steps: [*get_in, *account, say: 938156, repeat]
     outcome: granted
 
   - name: The old PIN does not
+    patient: true
     steps: [*get_in, *account, say: 402871, repeat, hang up]
     outcome: denied

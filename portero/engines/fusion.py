@@ -36,10 +36,11 @@ def cues(
     enrolment: tuple[Seconds, Decibels],
     trust: float,
 ) -> Cues:
-    # Each is held to the range that calibrations are fitted on.
+    # Less speech scores lower, and a fit makes up for that. It may do so only down to these
+    # lengths: below them, most of the false accepts on the tuning speakers came from it.
     quality = {
-        "short": min(max(test[0], 0.3), 7) ** -0.5,
-        "short_enrolment": min(max(enrolment[0], 1.5), 9) ** -0.5,
+        "short": min(max(test[0], 1.8), 7) ** -0.5,
+        "short_enrolment": min(max(enrolment[0], 4.5), 9) ** -0.5,
         "noise": _noise(test[1]),
         "noisy_enrolment": _noise(enrolment[1]),
     }

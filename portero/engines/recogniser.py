@@ -25,7 +25,7 @@ NEARLY = 2.0
 """An alternative is at most so many nats behind the best reading."""
 _EXTRA_GROUP = 2.0  # nats, for reading "twenty one" as 20 and 1
 _IN_GROUPS = 1.5  # nats, once: most callers say their digits one by one
-_HOPELESS = 2.0  # nats a phone, for the best words of any length
+_HOPELESS = 2.5  # nats a phone, for the best words of any length
 _PASSES = ((13.0, 40), (22.0, 160))  # beam and paths; the second only if the first finds nothing
 
 _search = functools.cache(Search)

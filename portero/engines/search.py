@@ -15,7 +15,7 @@ Words = tuple[str, ...]
 
 # Costs in nats, tuned on the tuning speakers (docs/training.md).
 _USUAL_DIGIT, _OTHER_DIGIT, _NUMBER_WORD, _FILLER = 0.0, 1.0, 1.5, 4.0
-_STRAY_PHONE = 3.0  # speech before or after the number that is no word of ours
+_STRAY_PHONE = 4.0  # speech before or after the number that is no word of ours
 _UNLIKELIEST_PHONE = 9.0
 _PAUSE = math.exp(-7)
 

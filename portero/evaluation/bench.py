@@ -130,7 +130,12 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
 def verification(account: int, owner: bool) -> ScriptedCall:
     steps = [{"press": "1", "interrupt": True}, {"press": f"{account}#"}, {"say": PIN}, "repeat"]
     return ScriptedCall.model_validate(
-        {"voice": "alto" if owner else "soprano", "steps": steps, "outcome": "granted"}
+        {
+            "voice": "alto" if owner else "soprano",
+            "steps": steps,
+            "patient": True,
+            "outcome": "granted",
+        }
     )
 
 

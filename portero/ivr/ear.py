@@ -70,8 +70,8 @@ class Ear:
         if self._quiet == _LOOK:
             self._so_far = self._look()
             self._complete = enough and self._so_far.is_complete
-            if self._complete:
-                _ = self._so_far.sample, self._so_far.hearing
+            if self._complete and self._ask.dictation:  # a verdict comes next
+                _ = self._so_far.sample
         elif self._so_far is None and len(self._frames) >= self._next_glance and enough:
             spoken = self._look()
             if (spoken.sounds[-15:].argmax(axis=1) == BLANK).all() and spoken.is_complete:

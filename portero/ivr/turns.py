@@ -55,6 +55,7 @@ class AudioTurns:
         self._endpointer, self._tones, self._keypad = Endpointer(), ToneDetector(), Keypad()
         self._playing: deque[Decibels] = deque()
         self._frames = 0
+        self._last: Spoken | None = None
         self._hushed: Seconds = -_BREATH
         self._hash_may_trail: Seconds = 0
 
@@ -76,6 +77,8 @@ class AudioTurns:
 
     def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
         self._play(ask.prompts)
+        if self._last and self._last.length:
+            _ = self._last.sample  # while the prompt plays, so that a verdict need not wait for it
         make = functools.partial(
             Spoken, engines=self._engines, language=language, length=ask.length
         )
@@ -92,6 +95,7 @@ class AudioTurns:
                 case (frame, loudness, voiced) if ear:
                     if spoken := ear.hear(frame, loudness, voiced, bool(self._playing)):
                         self._hush()
+                        self._last = spoken
                         return spoken
                     if self._playing and ear.interrupts():
                         self._hush()

@@ -7,10 +7,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from portero.codecs.audio import Audio, Decibels, Seconds, speech_level
+from portero.codecs.audio import Audio, Decibels, Seconds, duration, speech_level
 from portero.config.language import Language
 from portero.config.settings import DecisionSettings
 from portero.engines import names, replay
+from portero.engines.activity import speech_in
 from portero.engines.recogniser import Hearing, Recogniser, best_phones
 from portero.engines.spectra import Floats
 from portero.engines.voiceprint import Sample
@@ -21,6 +22,7 @@ _NOISIEST: Decibels = 11  # peaks over the noise
 _MOST_CLIPPED = 0.02
 _BRIEFEST_DIGIT: Seconds = 0.16
 _FEWEST_PHONES = 3
+_SURE_ENOUGH = 0.7  # to end a turn early
 
 
 class Utterance(Protocol):
@@ -69,16 +71,19 @@ class Spoken:
 
     @property
     def is_complete(self) -> bool:
-        hearing = self.engines.recogniser.read(
+        return self._at_a_glance.complete and self._at_a_glance.confidence > _SURE_ENOUGH
+
+    @functools.cached_property
+    def _at_a_glance(self) -> Hearing:
+        return self.engines.recogniser.read(
             self.sounds, self.language.grammar, self.length, quick=True
         )
-        return hearing.complete and hearing.confidence > 0.7
 
     @functools.cached_property
     def hearing(self) -> Hearing:
         """Of the length asked for if it can be, and else of any."""
         read = functools.partial(self.engines.recogniser.read, self.sounds, self.language.grammar)
-        hearing = read(self.length)
+        hearing = self._at_a_glance if self._at_a_glance.readings else read(self.length)
         return hearing if hearing.readings or self.length is None else read(None)
 
     @functools.cached_property
@@ -105,9 +110,10 @@ class Spoken:
     def flaw(self) -> str | None:
         if np.mean(np.abs(self.audio) > 0.95) > _MOST_CLIPPED:
             return "too_loud"
-        if speech_level(self.audio) < _QUIETEST or self.sample.snr < _NOISIEST:
+        speech = speech_in(self.audio)
+        if speech_level(self.audio) < _QUIETEST or speech.snr < _NOISIEST:
             return "too_quiet"
-        brief = self.sample.seconds < _BRIEFEST_DIGIT * (self.length or 2)
+        brief = duration(speech.alone) < _BRIEFEST_DIGIT * (self.length or 2)
         return "too_short" if brief or len(self.name) < _FEWEST_PHONES else None
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:

@@ -9,6 +9,8 @@ from portero.dialogs.memory import Outcome
 from portero.ivr.prompts import DIGITS
 from portero.ivr.scripts.script import ScriptedCall, Step
 
+_MISHEARD = ("no_input", "no_number", "wrong_length", "wrong_digits", "not_the_pin", "too_short")
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -61,7 +63,7 @@ class Actor:
 
     def answer(self) -> Step | None:
         """The answer to what has been heard, with its blanks filled in. None means hang up."""
-        if (step := self._more_digits() or self._next()) is None:
+        if (step := self._again() or self._next()) is None:
             return None
         self._last = step
         if step.repeat and not self._digits():
@@ -92,12 +94,18 @@ class Actor:
                 self.call.line, f"the outcome was {outcome}, not {self.call.outcome}"
             )
 
-    def _more_digits(self) -> Step | None:
-        """Whether more are needed cannot be foreseen with a real voice, so `repeat` gives them."""
+    def _again(self) -> Step | None:
+        """The last answer, if Portero wants it again and no step is written for that.
+
+        Whether more digits are needed cannot be foreseen with a real voice, so `repeat` gives them.
+        """
+        first, last = next(iter(self._heard), None), self._last
         coming = self._steps[0] if self._steps else None
-        scripted = coming and (coming.repeat or coming.expect == "repeat_more")
-        asked = self._heard[:1] == ["repeat_more"] and self._last and self._last.repeat
-        return self._last if asked and not scripted else None
+        if not last or (coming and coming.expect == first):
+            return None
+        if first == "repeat_more":
+            return last if last.repeat and not (coming and coming.repeat) else None
+        return last if self.call.patient and first in _MISHEARD else None
 
     def _next(self) -> Step | None:
         while self._steps and not self.failure:

@@ -141,6 +141,7 @@ class ScriptedCall(Section):
     voice: str = Field("alto", description="alto, soprano, tenor, bass, or a folder of recordings.")
     caller: str = Field("tester", alias="from", description="The caller's number.")
     dial: str | None = Field(None, description="The dialled number; the language, if left out.")
+    patient: bool = Field(False, description="Answer again when misheard, as a person would.")
     transfer: Literal["works", "fails"] = "works"
     steps: list[Step] = Field(min_length=1, max_length=200)
     outcome: Outcome

@@ -54,7 +54,9 @@ class WorkerProcess:
         assert self._process.stdin
         with self._process.stdin as orders:
             orders.write(json.dumps(dataclasses.asdict(self._orders)).encode())
-        if (news := self._news()) != "alive":
+        if (news := self._news()).startswith("registration"):
+            log.info("%s", news)
+        elif news != "alive":
             self._process.kill()
             self.stop()
             place = f"{self._orders.host}:{self._orders.port}"
