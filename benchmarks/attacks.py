@@ -56,9 +56,7 @@ class Bench:
         prints = [texture.fingerprint() for texture in textures]
         for index, take in enumerate(takes):
             others = prints[:index] + prints[index + 1 :]
-            self.shares["honest takes refused as replays"].append(
-                textures[index].likeness(others) > replay.SAME
-            )
+            self.shares["honest takes refused as replays"].append(textures[index].repeats(others))
             late = np.pad(take, (int(self.rng.integers(2000)), 800))
             copies = {
                 "through AMR at 4.75": Channel((codec("amr-4.75"),)).through(late),
@@ -69,7 +67,7 @@ class Bench:
             }
             for how, copy in copies.items():
                 self.shares[f"replays refused, {how}"].append(
-                    replay.Texture(copy).likeness([prints[index]]) > replay.SAME
+                    replay.Texture(copy).repeats([prints[index]])
                 )
 
     def near_misses(self, recogniser: Recogniser, speaker: str, pin: str) -> None:

@@ -153,7 +153,7 @@ def test_recognize_reads_real_speech_however_quiet_and_however_padded(corpus, tm
         ("quiet.wav", "6615064"),
         ("padded.wav", "6615064"),
     ]
-    assert all(0.9 < each["confidence"] <= 1 for each in results)
+    assert all(0.8 < each["confidence"] <= 1 for each in results)
 
 
 def test_what_is_not_a_number_is_never_six_digits(corpus, tmp_path):

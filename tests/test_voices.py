@@ -164,5 +164,5 @@ def test_a_replay_is_known_through_a_loudspeaker_and_a_new_take_is_not(say, spea
     again = Channel((codec("gsm"),)).through(
         at_level(room(coloured(np.pad(take, 777), rng), rng), -30)
     )
-    assert replay.Texture(again).likeness(heard) > replay.SAME
-    assert replay.Texture(say(speaker, PIN, 8)).likeness(heard) < replay.SAME
+    assert replay.Texture(again).repeats(heard)
+    assert not replay.Texture(say(speaker, PIN, 8)).repeats(heard)

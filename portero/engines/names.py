@@ -11,9 +11,9 @@ from portero.engines.spectra import Floats
 MOST = 100
 """With more names than this at a site, callers are asked for their number."""
 
-# In nats. They are not tuned: benchmarks/names.py measures them as they were first set.
+# In nats.
 _UNLIKELIEST = 6.0
-_WORST_FIT = 2.0  # for each phone
+_WORST_FIT = 9.0  # under two wrong phones: another family name is at least that far off
 _LEAD = 4.0
 
 
@@ -29,7 +29,7 @@ def identify(sounds: Floats, names: Mapping[str, bytes]) -> str | None:
     keys = list(names)
     costs = _costs(sounds, [names[key] for key in keys])
     best, *others = np.argsort(costs)
-    fits = costs[best] <= _WORST_FIT * len(names[keys[best]])
+    fits = costs[best] <= _WORST_FIT
     return keys[best] if fits and (not others or costs[others[0]] - costs[best] >= _LEAD) else None
 
 

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from portero.codecs.audio import Audio
+from portero.engines.activity import speech_in
 from portero.engines.spectra import Floats, power_spectra
 
-SAME = 0.125
-"""The likeness above which two utterances are one. Tuned on the tuning speakers."""
+# The likeness above which two utterances are one, at two signal-to-noise ratios: noise lowers
+# that of copies and of honest takes alike. Set on the tuning speakers.
+_SNRS, _SAME = (17, 24), (0.10, 0.17)
 
 _WINDOW = np.hanning(512).astype(np.float32)
 _BINS = slice(20, 148)  # 310 to 2,300 Hz
@@ -29,6 +31,7 @@ _MOMENT = np.dtype([("frame", "<u2"), ("bits", "u1", _WIDTH // 8)])
 
 class Texture:
     def __init__(self, audio: Audio) -> None:
+        self._same = float(np.interp(speech_in(audio).snr, _SNRS, _SAME))
         power = power_spectra(audio, _WINDOW, 512)
         self._loudness = power[:, _BINS].sum(axis=1)
         logs = np.log(power + 1e-12)
@@ -50,11 +53,11 @@ class Texture:
         )
         return moments.tobytes()
 
-    def likeness(self, fingerprints: Sequence[bytes]) -> float:
-        """To the nearest of them, at its best alignment: 0 by chance, and 1 for a perfect copy."""
-        return max(map(self._likeness, fingerprints), default=0)
+    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
+        return any(self._likeness(fingerprint) > self._same for fingerprint in fingerprints)
 
     def _likeness(self, fingerprint: bytes) -> float:
+        """At the best alignment: 0 by chance, and over 0.5 for a perfect copy."""
         moments = np.frombuffer(fingerprint, _MOMENT)
         signs = np.unpackbits(moments["bits"], axis=1).astype(np.float32) * 2 - 1
         frames, span = moments["frame"].astype(int), int(moments["frame"][-1])

@@ -22,7 +22,7 @@ _NOISIEST: Decibels = 11  # peaks over the noise
 _MOST_CLIPPED = 0.02
 _BRIEFEST_DIGIT: Seconds = 0.16
 _FEWEST_PHONES = 3
-_SURE_ENOUGH = 0.7  # to end a turn early
+_STRAINED, _SURE_ENOUGH = 0.3, 0.7  # confidences
 
 
 class Utterance(Protocol):
@@ -81,10 +81,13 @@ class Spoken:
 
     @functools.cached_property
     def hearing(self) -> Hearing:
-        """Of the length asked for if it can be, and else of any."""
+        """Of the length asked for, unless that is a strain and another length is plain."""
         read = functools.partial(self.engines.recogniser.read, self.sounds, self.language.grammar)
         hearing = self._at_a_glance if self._at_a_glance.readings else read(self.length)
-        return hearing if hearing.readings or self.length is None else read(None)
+        if self.length is None or hearing.confidence > _STRAINED:
+            return hearing
+        free = read(None)
+        return free if free.confidence > _SURE_ENOUGH or not hearing.readings else hearing
 
     @functools.cached_property
     def sample(self) -> Sample:
@@ -117,7 +120,7 @@ class Spoken:
         return "too_short" if brief or len(self.name) < _FEWEST_PHONES else None
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
-        return self.texture.likeness(fingerprints) > replay.SAME
+        return self.texture.repeats(fingerprints)
 
     def names(self, known: Mapping[str, bytes]) -> str | None:
         return names.identify(self.sounds, known)
