@@ -8,7 +8,7 @@ demo: install
 	@$(BIN)/portero demo
 
 test: install
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 6 --dist worksteal
 
 check: install
 	$(BIN)/ruff check

@@ -89,10 +89,8 @@ def _own(recording: Recording, changes: Mapping[str, object]) -> Replayed:
             " that."
         )
     same = call.dialogue.memory.outcome == recording.outcome
-    notes.append(
-        "The call itself was"
-        f" {recording.outcome}{' too' if same else ''}{(recording.verdict and ': ' + why(recording.verdict)) or ''}."
-    )
+    then = f"The call itself was {recording.outcome}{' too' if same else ''}"
+    notes.append(f"{then}: {why(recording.verdict)}." if recording.verdict else f"{then}.")
     return Replayed(call, from_pcm(recording.pcm), settings.dialogue, notes)
 
 
