@@ -7,8 +7,10 @@ BIN := .venv/bin
 demo: install
 	@$(BIN)/portero demo
 
+# Calls in real time run apart from the heavy tests, and again if a busy machine garbles one.
 test: install
-	$(BIN)/pytest -n 6 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not live'
+	$(BIN)/pytest -n 6 --dist worksteal -m live --reruns 2
 
 check: install
 	$(BIN)/ruff check

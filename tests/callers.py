@@ -62,10 +62,10 @@ def enrol_at_home(head=OWNER) -> Book:
     return book
 
 
-def handset(steps, voice="alto", notes=None, speaker=None):
+def handset(steps, voice="alto", notes=None, speaker=None, spotter=None):
     actor = Actor(call(steps, voice=voice, patient=True), notes or Notes(), lambda step: None)
     speaker = speaker or Speaker(language("en"), Path(), seed=id(actor))
-    return actor, Handset(actor, spotter_for(DialogueSettings(), "en"), speaker)
+    return actor, Handset(actor, spotter or spotter_for(DialogueSettings(), "en"), speaker)
 
 
 def ring(address, steps, phone=None, **more):

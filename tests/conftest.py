@@ -12,7 +12,7 @@ from portero.accounts.vault import Vault
 from portero.config.settings import DecisionSettings
 from portero.ivr.scripts import audio
 from portero.ivr.sip.exchange import free_ports
-from tests.support import ROOT, SHARED, Clock, RedisServer, portero
+from tests.support import ROOT, SHARED, Clock, RedisServer, needs_sip, portero
 
 settings.register_profile(
     "quick",
@@ -25,6 +25,13 @@ settings.load_profile("quick")
 
 if (SHARED / "models").is_dir():
     os.environ["PORTERO_MODELS"] = str(SHARED / "models")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if needs_sip.mark in item.iter_markers():
+            item.add_marker("live")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -87,7 +87,7 @@ def test_an_audio_file_with_keys_as_tones_is_replayed_and_changes_no_account(
     enrol_at_home()
     caller, other, keys = taped[0].copy(), *taped[1:]
     for frame, key in keys.items():
-        caller[160 * frame :][:800] = tones.tone(key)
+        caller[160 * (frame - 5) :][:800] = tones.tone(key)
     sides = {
         "caller left": [caller, other],
         "caller right": [other, caller],

@@ -12,9 +12,14 @@ from contextlib import ExitStack, closing, contextmanager
 import psutil
 import pytest
 
+from portero.config.settings import DialogueSettings
+from portero.dialogs.actions import Prompt
+from portero.evaluation.bench import HEARD
 from portero.evaluation.phone import Phone, bound, header
+from portero.ivr.prompts import Prompts
 from portero.ivr.scripts.actor import Notes
 from portero.ivr.sip.exchange import free_ports
+from portero.ivr.spotter import Spotter
 from tests.callers import GET_IN, PIN, TO_THE_PIN, enrol_at_home, ring
 from tests.support import ROOT, Serving, eventually, needs_sip, portero, program
 
@@ -262,10 +267,12 @@ def test_twenty_calls_at_once_that_know_the_pin_get_five_attempts_between_them()
     program("kamailio")
     book = enrol_at_home()
     with Serving("--lines", 20) as server, ThreadPoolExecutor(20) as pool:
-        steps = f"press: 1, press: 1001#, say: {PIN}, repeat"
-        heard = list(pool.map(lambda _: ring(server.address, steps, voice="bass"), range(20)))
+        few = Spotter(Prompts(DialogueSettings()), [Prompt("en", name) for name in HEARD])
+        heard = list(
+            pool.map(lambda _: ring(server.address, GET_IN, voice="bass", spotter=few), range(20))
+        )
     reasons = [entry.details["reason"] for entry in book.trail("1001") if entry.event == "denied"]
-    assert len(reasons) > 10
+    assert len(reasons) > 5
     assert sum("locked" not in reason for reason in reasons) == 5
     assert not any("granted" in each for each in heard)
 

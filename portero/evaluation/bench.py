@@ -43,7 +43,7 @@ SCRIPT = Script.model_validate(
     }
 )
 _CALL = 25  # seconds, roughly; starts are spread over so long
-_HEARD = (
+HEARD = (
     "ask_account",
     "ask_pin",
     "repeat",
@@ -90,7 +90,7 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
     tally, address = Tally(), f"127.0.0.1:{free_ports(1)[0]}"
     with AudioStage(SCRIPT, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
         book = copies(stage.book, Path(home), calls)
-        spotter = Spotter(stage.booth.prompts, [Prompt("en", name) for name in _HEARD])
+        spotter = Spotter(stage.booth.prompts, [Prompt("en", name) for name in HEARD])
 
         def keep_calling(line: int) -> None:
             time.sleep(_CALL * line / calls)
