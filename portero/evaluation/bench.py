@@ -80,7 +80,8 @@ def converse(phone: Phone, handset: Handset, gaps: Counter[int]) -> None:
                 elif act is not None:
                     mouth.extend(frames(np.pad(act, (0, FRAME))))
             phone.speak(mouth.popleft() if mouth else quiet)
-            tick += 0.02
+            # After a stall, a burst would make the far end's jitter buffer drop audio to catch up.
+            tick = max(tick + 0.02, time.monotonic() - 0.02)
             time.sleep(max(tick - time.monotonic(), 0))
     handset.finish()
 
