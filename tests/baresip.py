@@ -86,8 +86,9 @@ class Baresip:
         with dump.open("rb") as heard, suppress(HungUp):
             eventually(lambda: dump.stat().st_size > 44)
             every = int.from_bytes(heard.read(44)[24:28], "little") // RATE
-            pcm = b""
-            while not self.said("CALL_CLOSED"):
+            pcm, closed = b"", False
+            while not closed:
+                closed = self.said("CALL_CLOSED")
                 pcm += heard.read()
                 whole = len(pcm) // (320 * every) * 320 * every
                 for frame in frames(from_pcm(pcm[:whole])[::every]):
