@@ -17,6 +17,7 @@ from portero.dialogs.events import Keyed, Signal
 from portero.engines import names
 from portero.evaluation.conditions import babble
 from portero.evaluation.rates import digit_errors
+from portero.ivr.keypad import Keypad
 from portero.ivr.line import Key
 from portero.ivr.prompts import Prompts
 from portero.ivr.turns import AudioTurns
@@ -267,3 +268,9 @@ def test_an_operators_recording_replaces_a_prompt(corpus, tmp_path):
     (folder / "Goodbye.MP3").rename(folder / "godbye.mp3")
     with pytest.raises(Refusal, match='did you mean "goodbye"'):
         Prompts(DialogueSettings(folder=tmp_path))
+
+
+def test_a_press_that_comes_two_ways_counts_once_even_after_one_way_missed_another():
+    keypad = Keypad()
+    presses = [Key("1"), Key("0"), Key("0", "tone"), Key("0"), Key("0", "tone"), Key("1")]
+    assert [each.key for each in presses if keypad.is_new(each, 5)] == list("1001")

@@ -21,8 +21,8 @@ class Keypad:
             self._burst, self._told = [], Counter()
         self._last = now
         told = self._told[key.way]
-        if self._burst[told : told + 1] == [key.key]:
-            self._told[key.way] += 1
+        if key.key in self._burst[told:]:  # this way may have missed the presses before it
+            self._told[key.way] = self._burst.index(key.key, told) + 1
             return False
         self._burst.append(key.key)
         self._told[key.way] = len(self._burst)
