@@ -47,9 +47,7 @@ class Book:
         return _account(self.vault.get(ACCOUNTS + number))
 
     def existing(self, number: str) -> Account:
-        if (account := self.account(number)) is None:
-            raise NoSuchAccount(number)
-        return account
+        return _found(self.account(number), number)
 
     def accounts(self, start: str = "") -> Iterator[Account]:
         return (Account.model_validate_json(v) for _, v in self.vault.items(ACCOUNTS, start))
@@ -103,9 +101,7 @@ class Page:
         return _account(self.transaction.get(ACCOUNTS + number))
 
     def existing(self, number: str) -> Account:
-        if (account := self.account(number)) is None:
-            raise NoSuchAccount(number)
-        return account
+        return _found(self.account(number), number)
 
     def save(self, before: Account | None, account: Account, changed: float = 0) -> None:
         """Keep the account, and the indexes to it."""
@@ -139,6 +135,12 @@ class Page:
 
 def _account(value: bytes | None) -> Account | None:
     return Account.model_validate_json(value) if value else None
+
+
+def _found(account: Account | None, number: str) -> Account:
+    if account is None:
+        raise NoSuchAccount(number)
+    return account
 
 
 def _in_order() -> str:

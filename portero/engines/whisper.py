@@ -19,8 +19,6 @@ MODEL = hub.Model(
 LAYERS = (3, 6)
 """The layers whose output the head reads."""
 LONGEST: Seconds = 30
-STEP: Seconds = 0.04
-"""The time between two rows of output."""
 
 _SIZE = RATE // 40  # Whisper's 25 ms; at half its rate, the bins are the lower half of its own
 _WINDOW = np.hanning(_SIZE + 1)[:-1].astype(np.float32) * 2

@@ -43,11 +43,9 @@ def read_tape(
         return _captured(path, call)
     sides = files.read_sides(path, cut=cut)
     left, right = sides[0], sides[-1]
-    if side is None and not files.differ(left, right):
+    if len(sides) == 1 or (side is None and not files.differ(left, right)):
         return Tape(left)
     side = side or _callers_side(path, left, right)
-    if len(sides) == 1:
-        return Tape(left)
     return Tape(left, right) if side is Side.LEFT else Tape(right, left)
 
 

@@ -112,5 +112,5 @@ def _configuration(
         "FOLDER": str(folder),
         "TLS": "\n".join(tls),
     }
-    template = Path(__file__).with_name("kamailio.cfg").read_text().replace("@NAME@", "name")
+    template = Path(__file__).with_name("kamailio.cfg").read_text()
     return re.sub("@([A-Z_]+)@", lambda found: values[found[1]], template)
