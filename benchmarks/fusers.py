@@ -1,5 +1,6 @@
-"""Logistic regression or a small neural network for the fusion? On the tuning speakers of each
-corpus, fitted without that corpus.
+"""The linear fusion against a small neural network, on each corpus's tuning speakers.
+
+Both are fitted without that corpus.
 
 python -m benchmarks.fusers CORPUS
 """
@@ -13,7 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from portero.evaluation.calibrating import cue_names, design, fit
+from portero.evaluation.calibrating import CONDITIONS, design, fit
 from portero.evaluation.rates import Scores
 from training.calibration import CORPORA, trials
 
@@ -24,7 +25,7 @@ def main(root: Path) -> None:
     every = {name: [t for some in trials(root, name).values() for t in some] for name in CORPORA}
     for name, unseen in every.items():
         seen = [trial for other in CORPORA if other != name for trial in every[other]]
-        names, genuine = cue_names(seen[0], VERIFIERS), np.array([trial.genuine for trial in seen])
+        names, genuine = VERIFIERS + CONDITIONS, np.array([trial.genuine for trial in seen])
         network = make_pipeline(
             StandardScaler(),
             MLPClassifier((16,), alpha=0.01, batch_size=512, early_stopping=True, random_state=0),
@@ -32,7 +33,7 @@ def main(root: Path) -> None:
         network.fit(design(seen, names), genuine)
         linear = fit(seen, VERIFIERS)
         llrs = {
-            "logistic": [linear.llr(trial.cues) for trial in unseen],
+            "linear": [linear.llr(trial.cues) for trial in unseen],
             "network": logit(network.predict_proba(design(unseen, names))[:, 1])
             - logit(genuine.mean()),
         }

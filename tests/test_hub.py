@@ -10,7 +10,8 @@ import threading
 import pytest
 
 from portero.config.errors import Refusal
-from portero.engines import whisper
+from portero.engines import campp, whisper
+from portero.engines.hub import cache
 
 WEIGHTS = os.urandom(300_000)
 DIGEST = hashlib.sha256(WEIGHTS).hexdigest()
@@ -106,7 +107,7 @@ def test_the_models_folder_comes_before_the_hub(hub, tmp_path, monkeypatch):
 
 
 def test_an_interrupted_conversion_is_done_again(engines, tmp_path, monkeypatch):
-    whole, source = whisper.converted().read_bytes(), whisper.MODEL.fetch()
+    whole, source = (cache() / whisper.GRAPH).read_bytes(), whisper.MODEL.fetch()
     (tmp_path / source.name).symlink_to(source)
     monkeypatch.setenv("PORTERO_MODELS", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -114,9 +115,9 @@ def test_an_interrupted_conversion_is_done_again(engines, tmp_path, monkeypatch)
         failing.setattr(os, "fsync", lambda _: sys.exit())
         with pytest.raises(SystemExit):
             whisper.Encoder()
-    assert not whisper.converted().exists()
+    assert not (cache() / whisper.GRAPH).exists()
     whisper.Encoder()
-    assert whisper.converted().read_bytes() == whole
+    assert (cache() / whisper.GRAPH).read_bytes() == whole
 
 
 def test_half_a_copy_of_whisper_is_refused(tmp_path, monkeypatch):
@@ -125,3 +126,10 @@ def test_half_a_copy_of_whisper_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(Refusal, match="fetch it again"):
         whisper.Encoder()
+
+
+def test_half_a_copy_of_campp_is_refused(neural, tmp_path, monkeypatch):
+    (half := tmp_path / "half.onnx").write_bytes(campp.MODEL.fetch().read_bytes()[:9_000_000])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(Refusal, match="not the whole of CAM"):
+        campp.Network(half)

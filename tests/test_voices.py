@@ -1,5 +1,6 @@
 import csv
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,12 +12,15 @@ from portero.codecs.audio import at_level, silence
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import Channel
 from portero.config.errors import Refusal
-from portero.engines import replay
+from portero.config.language import language
+from portero.engines import campp, hub, replay
 from portero.engines.cohort import Neighbours
 from portero.engines.decision import Voice, Weighed
+from portero.engines.spectra import unit
 from portero.engines.voiceprint import Sample, Voiceprint, pooled
-from portero.evaluation.conditions import coloured, room
+from portero.evaluation.conditions import coloured, in_babble, room
 from portero.ivr.scripts.audio import AudioStage
+from portero.ivr.scripts.voices import Splicer
 from tests.callers import GET_IN, OWNER, PIN, play, stage
 from tests.support import portero
 
@@ -146,6 +150,39 @@ def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted
     with stage(OWNER, AudioStage) as site:
         site.site = Site(site.settings, site.book, engines.voices.only("gmm"))
         assert play(site, GET_IN, "denied").desk.details["reason"] == "verifier_missing"
+
+
+def test_the_rebuilt_network_gives_what_the_published_one_does(neural, say):
+    audio, model = say("theo", PIN, 0)[:16_000], campp.MODEL.fetch()
+    [[published]] = hub.session(model).run(None, {"x": campp.picture(campp.banks(audio)).mT})
+    rebuilt = campp.Network(model, adapter=None)(audio)
+    assert unit(published.clip(0)) @ unit(rebuilt.clip(0)) > 0.98
+
+
+def test_the_adapter_brings_a_voice_in_babble_closer_to_itself(neural, say):
+    rng, talk = np.random.default_rng(0), [say(man, PIN, 3) for man in ("lucas", "nicolas")]
+    takes = [say(man, PIN, 0) for man in ("george", "jackson", "theo")]
+    noisy = [in_babble(take, talk, rng) for take in takes]
+
+    def lead(network):
+        likeness = np.array(list(map(network, takes))) @ np.array(list(map(network, noisy))).T
+        return likeness.diagonal().mean() - likeness[~np.eye(3, dtype=bool)].mean()
+
+    model = campp.MODEL.fetch()
+    assert lead(campp.Network(model)) > lead(campp.Network(model, adapter=None))
+
+
+def test_a_site_of_voices_unlike_the_owners_does_not_lower_the_bar(engines, say):
+    voices = engines.voices
+
+    def models(audio):
+        return voices.models(voices.enrol(voices.sample(audio)))
+
+    men = voices.cohort(
+        {f"{man}{n}": models(say(man, PIN, n)) for man in MEN[1:] for n in range(4)}
+    )
+    assert men.near(models(Splicer(language("en"), Path())(PIN, "soprano"))).trust == 0
+    assert men.near(models(say("theo", PIN, 9))).trust > 0
 
 
 def test_more_speech_is_more_evidence(engines, say):

@@ -6,6 +6,7 @@ python -m training.calibration CORPUS
 import functools
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,11 @@ from training import clips, kept, splits
 from training.augment import Degrader
 
 CORPORA = ("an4", "librispeech", "speechcommands", "speechocean762")
-# Nats. Set to hold the rate in the hardest corpus and on one shared line (docs/accuracy.md).
-MARGINS = {("gmm",): -1.0, ("campp", "gmm"): -2.0}
+# Nats. Set to hold the rate on AN4, the hardest corpus of adults (docs/accuracy.md).
+MARGINS = {
+    ("gmm",): {"margin": -3.7, "no_cohort": 1.4},
+    ("campp", "gmm"): {"margin": -2.3, "no_cohort": 1.7},
+}
 # The conditions of the enrolment and of the test.
 PAIRS = (
     ("clean", "clean"),
@@ -55,6 +59,10 @@ def one_line(noise: Audio, seed: int) -> Condition:
 
 
 def callers(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
+    return kept(f"callers-{corpus}", lambda: _measured(root, corpus))
+
+
+def _measured(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
     rng, voices = np.random.default_rng(0), Voices.load()
     talk, noises = clips.talk(root), splits.noises(root, test=False)
     conditions: dict[str, Condition] = {
@@ -63,7 +71,7 @@ def callers(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
         "any line": functools.partial(Degrader(talk, noises), rng=rng, harshness=0.6),
         "noisy": lambda audio: in_babble(audio, talk, rng),
     }
-    people = speakers(recordings(root, corpus, "train", "tune"), most_tests=5)
+    people = speakers(recordings(root, corpus, "train", "tune"), most_tests=6)
     enrolments = {
         name: [enrolled(voices, each.enrolment, conditions[name]) for each in people]
         for name in dict(PAIRS)
@@ -77,10 +85,8 @@ def callers(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
 
 def trials(root: Path, corpus: str) -> dict[tuple[str, str], list[Trial]]:
     def score() -> dict[tuple[str, str], list[Trial]]:
-        measured_, voices = kept(f"callers-{corpus}", lambda: callers(root, corpus)), Voices.load()
-        return {
-            pair: list(varied_trials(voices, measured_[pair], n)) for n, pair in enumerate(PAIRS)
-        }
+        people, voices = callers(root, corpus), Voices.load()
+        return {pair: list(varied_trials(voices, people[pair], n)) for n, pair in enumerate(PAIRS)}
 
     return kept(f"trials-{corpus}", score)
 
@@ -95,12 +101,14 @@ def _with_short_ones(tests: list[Audio]) -> list[Audio]:
 
 
 def calibration(root: Path, corpora: Iterable[str]) -> Calibration:
-    every = [
-        trial for corpus in corpora for each in trials(root, corpus).values() for trial in each
-    ]
-    return Calibration(
-        fusions={key_of(names): fit(every, names, m) for names, m in MARGINS.items()}
-    )
+    """Each corpus's impostors count the same, so that a small and hard one is not drowned."""
+    every: list[Trial] = []
+    for corpus in corpora:
+        own = [trial for each in trials(root, corpus).values() for trial in each]
+        share = 1 / sum(not trial.genuine for trial in own)
+        every += [trial if trial.genuine else replace(trial, weight=share) for trial in own]
+    fusions = {names: fit(every, names).model_copy(update=m) for names, m in MARGINS.items()}
+    return Calibration(fusions={key_of(names): each for names, each in fusions.items()})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import itertools
 import re
 import subprocess
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from portero.codecs.audio import Audio, at_level, duration, trimmed
 from portero.codecs.files import read
 from portero.config.errors import Refusal
 from portero.config.language import language
+from portero.engines.activity import condensed
+from portero.evaluation.manifest import read_corpus
 from training import WORK, espeak, kept, splits, synthetic
 
 _ASTERISK = {"en": "en-us", "es": "es-419", "fr": "fr", "it": "it", "ru": "ru"}
@@ -46,6 +49,24 @@ def breaths(indices: range) -> list[Clip]:
         for code, phrases, audios in [synthetic.breath(index)]
         for ipa, audio in zip(phrases, audios, strict=True)
     ]
+
+
+def voices(root: Path, synthetic: range) -> dict[str, list[list[Audio]]]:
+    """For the speaker models: each source's voices, those with the most clips first."""
+    sources: dict[str, dict[str, list[Audio]]] = defaultdict(lambda: defaultdict(list))
+    held_out = {each.speaker for each in splits.talkative(root)}
+    for each in read_corpus(root / "speechcommands"):
+        if each.speaker not in held_out and (audio := condensed(read(each.path), 4)).size:
+            sources["speechcommands"][each.speaker].append(audio)
+    for clip in real(root):
+        if clip.source in ("asterisk", "tuxpaint"):  # Asterisk's English and Spanish are one voice
+            sources["debian"][clip.voice.replace("asterisk-es", "asterisk-en")].append(clip.audio)
+    for clip in breaths(synthetic):
+        sources["kokoro"][clip.voice].append(clip.audio)
+    return {
+        source: sorted((own for own in voices.values() if len(own) >= 4), key=len, reverse=True)
+        for source, voices in sources.items()
+    }
 
 
 def _clip(source: str, voice: str, ipa: str, path: Path) -> Clip:

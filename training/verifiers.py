@@ -4,25 +4,22 @@ python -m training.verifiers CORPUS
 """
 
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from portero.codecs.audio import RATE, Audio
-from portero.codecs.files import read
 from portero.engines import campp, hub
 from portero.engines.activity import condensed, speech_in
 from portero.engines.cepstra import voice_cepstra
 from portero.engines.gmm import Gmm
 from portero.engines.spectra import Floats, unit
 from portero.evaluation.conditions import babble, in_babble
-from portero.evaluation.manifest import read_corpus
 from training import clips, splits, synthetic
 from training.augment import Degrader
 
 _MIXTURES = 128
-_SHRINKAGE = 1.5  # of the whitening, in mean eigenvalues; tuned on the tuning speakers
+_SHRINKAGE = 3  # of the whitening, in mean eigenvalues; tuned on the tuning speakers
 _COHORT = {"speechcommands": 70, "debian": 10, "kokoro": 30}
 _SYNTHETIC = range(200)
 
@@ -34,7 +31,7 @@ def main(root: Path) -> None:
     frames: list[Floats] = []
     embeddings: list[Floats] = []
     cohort: list[tuple[Floats, Floats]] = []
-    for source, voices in _voices(root).items():
+    for source, voices in clips.voices(root, _SYNTHETIC).items():
         for rank, own in enumerate(voices):
             in_cohort = rank < _COHORT[source]
             count = {"speechcommands": 6, "debian": 42, "kokoro": 2 + in_cohort}[source]
@@ -66,24 +63,6 @@ def main(root: Path) -> None:
         cohort_gmm=np.array([background.statistics(rows) for rows, _ in cohort], np.float16),
         cohort_campp=np.array([unit(summary) for _, summary in cohort], np.float16),
     )
-
-
-def _voices(root: Path) -> dict[str, list[list[Audio]]]:
-    """Each source's voices, those with the most clips first."""
-    sources: dict[str, dict[str, list[Audio]]] = defaultdict(lambda: defaultdict(list))
-    held_out = {each.speaker for each in splits.talkative(root)}
-    for each in read_corpus(root / "speechcommands"):
-        if each.speaker not in held_out and (audio := condensed(read(each.path), 4)).size:
-            sources["speechcommands"][each.speaker].append(audio)
-    for clip in clips.real(root):
-        if clip.source in ("asterisk", "tuxpaint"):  # Asterisk's English and Spanish are one voice
-            sources["debian"][clip.voice.replace("asterisk-es", "asterisk-en")].append(clip.audio)
-    for clip in clips.breaths(_SYNTHETIC):
-        sources["kokoro"][clip.voice].append(clip.audio)
-    return {
-        source: sorted((own for own in voices.values() if len(own) >= 4), key=len, reverse=True)
-        for source, voices in sources.items()
-    }
 
 
 def _babble(rng: np.random.Generator) -> np.typing.NDArray[np.float16]:

@@ -1,5 +1,6 @@
-"""The neural speaker verifier: CAM++, with a back end for telephone speech."""
+"""The neural speaker verifier: CAM++, adapted to telephone speech."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -16,24 +17,37 @@ MODEL = hub.Model(
     "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
+ADAPTER = hub.WEIGHTS / "adapter.npz"
 
 # Kaldi's filter banks for 16 kHz audio. Those from the 60th up hold nothing of a phone call.
 _BANKS, _HEARD = 80, 60
 _FILTERS = mel_filters(_BANKS, 20, 8000, 256)[:, :_HEARD]
 _WINDOW = (np.hanning(200) ** 0.85).astype(np.float32)
-_BLOCK = 200  # frames; builds of the model differ in how they pool a last, partial block
+
+
+def banks(audio: Audio) -> Floats:
+    """A row for each 10 ms."""
+    logs: Floats = np.log(power_spectra(emphasised(audio), _WINDOW, 256) @ _FILTERS + 1e-7)
+    return logs
+
+
+def picture(rows: Floats) -> Floats:
+    """Filter banks as the network takes them."""
+    return np.pad(rows - rows.mean(axis=0), ((0, 0), (0, _BANKS - _HEARD))).T[None]
 
 
 class Network:
-    def __init__(self, model: Path) -> None:
-        self._session = hub.session(model)
+    def __init__(self, model: Path, adapter: Path | None = ADAPTER) -> None:
+        def build() -> bytes:
+            from portero.engines.campp_graph import network_graph  # onnx is slow to import
+
+            return network_graph(model, adapter)
+
+        version = hashlib.sha256(adapter.read_bytes()).hexdigest()[:12] if adapter else "plain"
+        self._session = hub.session(hub.built(f"campp-{version}.onnx", build))
 
     def __call__(self, audio: Audio) -> Floats:
-        banks = np.log(power_spectra(emphasised(audio), _WINDOW, 256) @ _FILTERS + 1e-7)
-        blocks = -(-len(banks) // _BLOCK) if len(banks) % _BLOCK > 20 else len(banks) // _BLOCK
-        banks = np.resize(banks, (max(blocks, 1) * _BLOCK, _HEARD))
-        banks = np.pad(banks - banks.mean(axis=0), ((0, 0), (0, _BANKS - _HEARD)))
-        [[embedding]] = self._session.run(None, {"x": banks[None]})
+        [[embedding]] = self._session.run(None, {"banks": picture(banks(audio))[None]})
         return unit(embedding)
 
 

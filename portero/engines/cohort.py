@@ -13,9 +13,9 @@ import safetensors.numpy
 
 from portero.engines.spectra import Floats
 
-FEWEST = 5
-"""A site with fewer other accounts has no cohort of its own."""
-_HALF_TRUSTED, _FULLY_TRUSTED = 6, 30  # accounts
+FEWEST = 3
+"""With fewer accounts that resemble a voice, a site's cohort says nothing about it."""
+_HALF_TRUSTED, _FULLY_TRUSTED = 6, 18  # such accounts
 
 Models = Mapping[str, Floats]
 
@@ -55,14 +55,45 @@ class Cohort:
         }
         self._lengths = {name: np.linalg.norm(each, axis=1) for name, each in self._models.items()}
 
+    def ranked(self, verifier: str, model: Floats, but: str = "") -> tuple[Floats, Floats]:
+        """Each member's likeness to the model, and their own models, with the nearest first."""
+        if verifier not in self._models:
+            return model[:0], model[None][:0]
+        likeness = self._models[verifier] @ model / self._lengths[verifier]
+        order = np.argsort(-likeness)
+        order = order[self._owners[verifier][order] != but]
+        return likeness[order], self._models[verifier][order]
+
+
+class Shipped(Cohort):
+    """Strangers to every site. The nearest quarter of them are a voice's neighbours."""
+
+    def neighbours(self, verifier: str, model: Floats) -> tuple[float, Floats]:
+        """Their mean likeness, and their mean model."""
+        likeness, members = self.ranked(verifier, model)
+        quarter = max(len(members) // 4, 1)
+        return float(likeness[:quarter].mean()), members[:quarter].mean(axis=0)
+
+
+@dataclass(frozen=True)
+class SiteCohort:
+    """Only accounts that are nearer than the shipped neighbours count.
+
+    A woman at a site of men is far from them all, which says nothing of how far other women are.
+    """
+
+    accounts: Cohort
+    shipped: Shipped
+
     def near(self, models: Models, but: str = "") -> Neighbours:
-        means, counts = {}, []
-        for name in models.keys() & self._models.keys():
-            others = np.flatnonzero(self._owners[name] != but)
-            if len(others) >= FEWEST:
-                likeness = (self._models[name] @ models[name] / self._lengths[name])[others]
-                nearest = others[np.argsort(-likeness)[: round(1.4 * len(others) ** 0.5)]]
-                means[name] = self._models[name][nearest].mean(axis=0)
-                counts.append(len(others))
-        count = min([*counts, _FULLY_TRUSTED]) if len(counts) == len(models) else 0
-        return Neighbours(means, count / (count + _HALF_TRUSTED))
+        means, fewest = {}, _FULLY_TRUSTED
+        for name, model in models.items():
+            likeness, members = self.accounts.ranked(name, model, but)
+            alike = int(np.sum(likeness > self.shipped.neighbours(name, model)[0]))
+            if alike < FEWEST:
+                return Neighbours()
+            means[name], fewest = (
+                members[: max(alike // 2, FEWEST)].mean(axis=0),
+                min(fewest, alike),
+            )
+        return Neighbours(means, fewest / (fewest + _HALF_TRUSTED))

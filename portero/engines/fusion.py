@@ -1,9 +1,10 @@
 """Scores and the audio's quality, fused into one calibrated log-likelihood ratio."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,51 +13,28 @@ from portero.config.errors import Refusal
 from portero.config.tables import read_text
 from portero.engines import hub
 
-NO_COHORT = 0.8
-"""Nats added to the threshold until a site's own cohort shows how alike its callers sound."""
-
 Cues = dict[str, float]
-"""By name. One that comes from a verifier starts with the verifier's name and a dot."""
+"""Each verifier's score under its name, and the `conditions`."""
+Quality = tuple[Seconds, Decibels]
 
 
-class Score(NamedTuple):
-    """Each pair is against the neighbours in the shipped cohort, and then those at the site."""
-
-    own: float
-    """The utterance against the voiceprint."""
-    others: Sequence[float]
-    """The utterance against the neighbours."""
-    typical: Sequence[float]
-    """The voiceprint against the neighbours."""
-
-
-def cues(
-    scores: Mapping[str, Score],
-    test: tuple[Seconds, Decibels],
-    enrolment: tuple[Seconds, Decibels],
-    trust: float,
-) -> Cues:
-    # Less speech scores lower, and a fit makes up for that. It may do so only down to these
-    # lengths: below them, most of the false accepts on the tuning speakers came from it.
-    quality = {
-        "short": min(max(test[0], 1.8), 7) ** -0.5,
-        "short_enrolment": min(max(enrolment[0], 4.5), 9) ** -0.5,
-        "noise": _noise(test[1]),
-        "noisy_enrolment": _noise(enrolment[1]),
+def conditions(test: Quality, enrolment: Quality, trust: float) -> Cues:
+    """What moves a stranger's score, apart from their voice."""
+    noise, noisy_enrolment = _noise(test[1]), _noise(enrolment[1])
+    return {
+        "short": _shortness(test[0]),
+        "short_enrolment": _shortness(enrolment[0]),
+        "noise": noise,
+        "noisy_enrolment": noisy_enrolment,
+        "both_noisy": noise * noisy_enrolment,
+        "site": trust,
+        "bias": 1,
     }
-    found = quality | {"both_noisy": quality["noise"] * quality["noisy_enrolment"], "site": trust}
-    for name, (own, others, typical) in scores.items():
-        own_cues = {
-            "own": own,
-            "others": others[0],
-            "typical": typical[0],
-            "site_others": trust * (others[1] - others[0]),
-            "site_typical": trust * (typical[1] - typical[0]),
-        }
-        lead = own - others[0] - own_cues["site_others"]
-        own_cues |= {cue: lead * value for cue, value in quality.items()}
-        found |= {f"{name}.{cue}": value for cue, value in own_cues.items()}
-    return found | {"bias": 1}
+
+
+def _shortness(seconds: Seconds) -> float:
+    """Less speech scores lower, and a fit makes up for that: but not below what it has seen."""
+    return float(min(max(seconds, 1.8), 9) ** -0.5)
 
 
 def _noise(snr: Decibels) -> float:
@@ -65,15 +43,17 @@ def _noise(snr: Decibels) -> float:
 
 class Fusion(BaseModel, allow_inf_nan=False, extra="forbid"):
     weights: dict[str, float]
-    margin: float
+    margin: float = 0
     """Added to the threshold that a perfect calibration would need."""
+    no_cohort: float = 0
+    """Added too, until a site's own cohort shows how alike its callers sound."""
 
     def llr(self, found: Cues) -> float:
         return sum(weight * found[name] for name, weight in self.weights.items())
 
     def threshold(self, false_accept_rate: float, trust: float) -> float:
         """An impostor's likelihood ratio averages 1, so it tops 1/rate at most at that rate."""
-        return self.margin + NO_COHORT * (1 - trust) - math.log(false_accept_rate)
+        return self.margin + self.no_cohort * (1 - trust) - math.log(false_accept_rate)
 
 
 class Calibration(BaseModel, extra="forbid"):
@@ -85,17 +65,14 @@ class Calibration(BaseModel, extra="forbid"):
     def load(cls, own: Path | None = None) -> Self:
         """The shipped one, with a site's own laid over it."""
         shipped = cls.model_validate_json((hub.WEIGHTS / "calibration.json").read_bytes())
-        try:
-            fusions = cls.model_validate_json(read_text(own)).fusions if own else {}
-        except ValidationError:
-            fusions = {"": shipped.fusions["gmm"]}
-        for key, fusion in fusions.items():
-            if (
-                key not in shipped.fusions
-                or fusion.weights.keys() != shipped.fusions[key].weights.keys()
-            ):
-                raise Refusal(f"{own}: not a calibration; make one with `portero calibrate`")
-        return cls(fusions=shipped.fusions | fusions)
+        if own is None:
+            return shipped
+        with suppress(ValidationError):
+            fusions = cls.model_validate_json(read_text(own)).fusions
+            expected = {key: each.weights.keys() for key, each in shipped.fusions.items()}
+            if all(each.weights.keys() == expected.get(key) for key, each in fusions.items()):
+                return cls(fusions=shipped.fusions | fusions)
+        raise Refusal(f"{own}: not a calibration; make one with `portero calibrate`")
 
     def of(self, verifiers: Iterable[str]) -> Fusion:
         return self.fusions[key_of(verifiers)]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -63,6 +64,20 @@ class Model:
 
 def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "portero"
+
+
+def built(name: str, build: Callable[[], bytes]) -> Path:
+    """A graph that is made from a model on first use, and kept."""
+    path = cache() / name
+    if not path.exists():
+        graph = build()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}.partial")
+        with partial.open("wb") as file:
+            file.write(graph)
+            os.fsync(file.fileno())
+        partial.replace(path)
+    return path
 
 
 def session(model: Path) -> "onnxruntime.InferenceSession":

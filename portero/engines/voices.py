@@ -17,15 +17,17 @@ from portero.config.errors import Refusal
 from portero.engines import campp, fusion, hub
 from portero.engines.activity import Speech, speech_in
 from portero.engines.built_in import GmmVerifier
-from portero.engines.cohort import Cohort, Neighbours
-from portero.engines.fusion import Calibration, Cues, Score
+from portero.engines.cohort import Cohort, Models, Neighbours, Shipped, SiteCohort
+from portero.engines.fusion import Calibration, Cues
 from portero.engines.gmm import Gmm
 from portero.engines.spectra import Floats
 from portero.engines.voiceprint import LEAST_SPEECH, Sample, Voiceprint
 
 log = logging.getLogger(__name__)
 
-_ROUGH_SHARE = 0.4  # of a voiceprint; tuned on the tuning speakers
+# Tuned on the tuning speakers.
+_ROUGH_SHARE = 0.4  # of a voiceprint
+_NEIGHBOURS_SHARE = 0.5  # of their score, which is taken off the owner's
 
 
 class Verifier(Protocol):
@@ -81,10 +83,9 @@ class Voices:
         return Sample(seconds, speech.snr, rows if finite else {})
 
     def for_enrolment(self, audio: Audio, sample: Sample) -> Sample:
-        """The owner will not always call on as good a line, so a worse copy is enrolled too."""
-        return replace(
-            sample, rough=self.sample(_bad_line().through(at_level(audio, USUAL_LEVEL))).rows
-        )
+        """The GMM hears the line as well as the voice, so it enrols a worse copy too."""
+        rough = self.only("gmm").sample(_bad_line().through(at_level(audio, USUAL_LEVEL)))
+        return replace(sample, rough=rough.rows)
 
     def enrol(self, sample: Sample) -> Voiceprint:
         if not sample.rows:
@@ -105,8 +106,8 @@ class Voices:
         names = sorted(voiceprint.enrolled.keys() & self.verifiers.keys())
         return {name: self.verifiers[name].model(voiceprint.summary(name)) for name in names}
 
-    def cohort(self, voiceprints: Mapping[str, Voiceprint]) -> Cohort:
-        return Cohort({who: self.models(each) for who, each in voiceprints.items()})
+    def cohort(self, members: Mapping[str, Models]) -> SiteCohort:
+        return SiteCohort(Cohort(members), self._shipped_cohort)
 
     def stranger(self, index: int) -> Voiceprint:
         """One of the shipped cohort."""
@@ -114,17 +115,16 @@ class Voices:
 
     def claim(self, voiceprint: Voiceprint, site: Neighbours) -> "Claim":
         assert self.can_check(voiceprint)
-        models = self.models(voiceprint)
-        shipped = self._shipped_cohort.near(models).means
-        stacks = {
-            name: np.array([model, shipped[name], site.means.get(name, shipped[name])])
-            for name, model in models.items()
-        }
+        stacks = {}
+        for name, model in self.models(voiceprint).items():
+            _, shipped = self._shipped_cohort.neighbours(name, model)
+            shift = site.means.get(name, shipped) - shipped
+            stacks[name] = np.array([model, shipped + np.float32(site.trust) * shift])
         return Claim(self, voiceprint, stacks, site.trust)
 
     @functools.cached_property
-    def _shipped_cohort(self) -> Cohort:
-        return self.cohort({f"shipped {index}": each for index, each in enumerate(self._shipped)})
+    def _shipped_cohort(self) -> Shipped:
+        return Shipped({str(index): self.models(each) for index, each in enumerate(self._shipped)})
 
 
 @dataclass(frozen=True)
@@ -134,40 +134,36 @@ class Claim:
     voices: Voices
     voiceprint: Voiceprint
     models: dict[str, Floats]
-    """By verifier: the voiceprint's, its shipped neighbours', and its neighbours' at the site."""
+    """By verifier: the voiceprint's, and its neighbours'."""
     trust: float
 
     def llr(self, sample: Sample) -> float:
         """Minus infinity for anything that cannot be scored."""
-        llr = (
-            self.voices.calibration.of(self.models).llr(self.cues(sample))
-            if sample.rows
-            else math.nan
-        )
+        if not sample.rows:
+            return -math.inf
+        llr = self.voices.calibration.of(self.models).llr(self.cues(sample))
         return llr if math.isfinite(llr) else -math.inf
 
     def threshold(self, false_accept_rate: float) -> float:
         return self.voices.calibration.of(self.models).threshold(false_accept_rate, self.trust)
 
     def cues(self, sample: Sample) -> Cues:
-        scores = {}
-        for name, models in self.models.items():
-            own, *others = self.voices.verifiers[name].score(models, sample.rows[name]).tolist()
-            scores[name] = Score(own, others, (models[1:] @ models[0]).tolist())
         enrolment = (self.voiceprint.seconds, self.voiceprint.snr)
-        return fusion.cues(scores, (sample.seconds, sample.snr), enrolment, self.trust)
+        cues = fusion.conditions((sample.seconds, sample.snr), enrolment, self.trust)
+        for name, models in self.models.items():
+            own, others = self.voices.verifiers[name].score(models, sample.rows[name]).tolist()
+            cues[name] = own - _NEIGHBOURS_SHARE * others
+        return cues
 
 
 @functools.cache
 def _bad_line() -> Channel:
-    return Channel(
-        (codec("gsm"),), np.load(hub.WEIGHTS / "voices.npz")["babble"].astype(np.float32), 14
-    )
+    babble = np.load(hub.WEIGHTS / "voices.npz")["babble"].astype(np.float32)
+    return Channel((codec("gsm"),), babble, 14)
 
 
 def _neural_model() -> Path | None:
-    if found := campp.MODEL.find():
-        return found
+    campp.MODEL.find()  # a folder that is wrongly named is refused, and not passed over
     try:
         return campp.MODEL.fetch()
     except Refusal as error:

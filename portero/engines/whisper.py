@@ -1,8 +1,5 @@
 """Whisper's encoder, run on the utterance alone instead of on 30 seconds."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 
 from portero.codecs.audio import RATE, Audio, Seconds
@@ -18,6 +15,7 @@ MODEL = hub.Model(
 )
 LAYERS = (3, 6)
 """The layers whose output the head reads."""
+GRAPH = f"whisper-base-encoder-{'-'.join(map(str, LAYERS))}-int8.onnx"
 LONGEST: Seconds = 30
 
 _SIZE = RATE // 40  # Whisper's 25 ms; at half its rate, the bins are the lower half of its own
@@ -37,7 +35,7 @@ _FILTERS = _slaney_filters()
 
 class Encoder:
     def __init__(self) -> None:
-        self._session = hub.session(converted() if converted().exists() else _convert())
+        self._session = hub.session(hub.built(GRAPH, _build))
 
     def __call__(self, audio: Audio) -> Floats:
         mel = np.log10(np.maximum(power_spectra(audio, _WINDOW, _SIZE) @ _FILTERS, 1e-10))
@@ -47,17 +45,7 @@ class Encoder:
         return pairs
 
 
-def converted() -> Path:
-    return hub.cache() / f"whisper-base-encoder-{'-'.join(map(str, LAYERS))}-int8.onnx"
+def _build() -> bytes:
+    from portero.engines.whisper_graph import encoder_graph  # onnx is slow to import
 
-
-def _convert() -> Path:
-    from portero.engines.whisper_graph import encoder_graph  # needs onnx, which is slow to import
-
-    graph = encoder_graph(MODEL.fetch(), LAYERS)
-    converted().parent.mkdir(parents=True, exist_ok=True)
-    partial = converted().with_suffix(f".{os.getpid()}.partial")
-    with partial.open("wb") as file:
-        file.write(graph)
-        os.fsync(file.fileno())
-    return partial.replace(converted())
+    return encoder_graph(MODEL.fetch(), LAYERS)

@@ -1,22 +1,32 @@
 """Fitting a fusion to trials."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
-from portero.engines.fusion import Cues, Fusion
+from portero.engines.fusion import Cues, Fusion, conditions
 from portero.engines.voiceprint import pooled
 from portero.engines.voices import Voices
+from portero.evaluation.rates import Numbers
 from portero.evaluation.trials import Caller, pairings
 
-_OWNERS_WEIGHT = 0.1  # the fit matters most where impostors are rare among those who pass
+CONDITIONS = tuple(conditions((0, 0), (0, 0), 0))
+_EDGE = 0.995
+_OWNERS_WEIGHT = 0.05  # the fit matters most where impostors are rare among those who pass
+_ANOTHER_DAY = 30  # the weight of such an owner's trial: corpora have few, and calls are all so
 # Accounts like the callers, accounts unlike them, and the takes in an enrolment.
-_SITES = ((0, 0, None), (0, 0, 1), (6, 0, None), (6, 24, None), (200, 0, None), (200, 0, 2))
+_SITES = (
+    (0, 0, None),
+    (0, 0, 1),
+    (6, 0, None),
+    (12, 0, None),
+    (12, 12, None),
+    (200, 0, None),
+    (200, 0, 2),
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,7 @@ class Trial:
     owner: str
     caller: str
     cues: Cues
+    weight: float = 1
 
     @property
     def genuine(self) -> bool:
@@ -31,38 +42,52 @@ class Trial:
 
 
 def varied_trials(voices: Voices, callers: Sequence[Caller], seed: int = 0) -> Iterator[Trial]:
-    """At sites small and large, with short enrolments too, and tests alone and in pairs."""
+    """At sites small and large, with short enrolments too, and tests alone and pooled."""
     rng = np.random.default_rng(seed)
-    for site, strangers, takes in _SITES:
+    for site, unlike, takes in _SITES:
+        strangers = [voices.stranger(3 * n) for n in range(unlike)]
         shortened = [replace(caller, enrolment=caller.enrolment[:takes]) for caller in callers]
         for pairing in pairings(voices, shortened, site, strangers, 12, int(rng.integers(1 << 30))):
+            another_day = pairing.genuine and len(pairing.owner.speaker.occasions) > 1
+            weight = _ANOTHER_DAY if another_day else 1
             tests = list(pairing.caller.tests)
-            tests += map(pooled, itertools.pairwise(tests[:4]))
-            chosen = range(len(tests)) if pairing.genuine else rng.permutation(len(tests))[:3]
+            tests += map(pooled, [tests[:2], tests[2:4], tests[:3], tests[3:6]])
+            chosen = range(len(tests)) if pairing.genuine else rng.permutation(len(tests))[:4]
             for index in chosen:
-                yield Trial(*pairing.names, pairing.claim.cues(tests[index]))
+                if tests[index].rows:
+                    yield Trial(*pairing.names, pairing.claim.cues(tests[index]), weight)
 
 
-def cue_names(trial: Trial, verifiers: Iterable[str]) -> list[str]:
-    return [name for name in trial.cues if "." not in name or name.split(".")[0] in verifiers]
+def design(trials: Sequence[Trial], names: Iterable[str]) -> Numbers:
+    return np.array([[trial.cues[name] for trial in trials] for name in names]).T
 
 
-def design(trials: Sequence[Trial], names: Sequence[str]) -> NDArray[np.float64]:
-    return np.array([[trial.cues[name] for name in names] for trial in trials])
+def fit(trials: Sequence[Trial], verifiers: Sequence[str]) -> Fusion:
+    """In two steps, so that what is particular to a corpus's owners cannot move the threshold.
+
+    First, from impostors alone: how high the best of them score under each condition. Then a
+    logistic regression turns each verifier's lead over that into a likelihood ratio.
+    """
+    genuine = np.array([trial.genuine for trial in trials])
+    circumstances, scores = design(trials, CONDITIONS), design(trials, verifiers)
+    share = np.array([trial.weight for trial in trials], float)
+    impostors = circumstances[~genuine], share[~genuine]
+    bars = np.array([_upper_edge(each, *impostors) for each in scores[~genuine].T])
+
+    share[genuine] *= _OWNERS_WEIGHT / share[genuine].sum()
+    share[~genuine] *= (1 - _OWNERS_WEIGHT) / share[~genuine].sum()
+    model = LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-9)
+    [slopes] = model.fit(scores - circumstances @ bars.T, genuine, share).coef_
+
+    weights = dict(zip([*verifiers, *CONDITIONS], [*slopes, *-slopes @ bars], strict=True))
+    weights["bias"] += model.intercept_[0] - math.log(_OWNERS_WEIGHT / (1 - _OWNERS_WEIGHT))
+    return Fusion(weights={name: round(each, 4) for name, each in weights.items()})
 
 
-def fit(trials: Sequence[Trial], verifiers: Iterable[str], margin: float = 0) -> Fusion:
-    """Logistic regression, with the prior taken out again so that it gives a likelihood ratio."""
-    names = [name for name in cue_names(trials[0], verifiers) if name != "bias"]
-    cues, genuine = design(trials, names), np.array([trial.genuine for trial in trials])
-    mean, spread = cues.mean(axis=0), np.maximum(cues.std(axis=0), 0.02)
-    share = np.where(
-        genuine, _OWNERS_WEIGHT / genuine.sum(), (1 - _OWNERS_WEIGHT) / (~genuine).sum()
-    )
-    model = LogisticRegression(C=3000, max_iter=1000, tol=1e-7).fit(
-        (cues - mean) / spread, genuine, share
-    )
-    weights = model.coef_[0] / spread
-    bias = model.intercept_[0] - weights @ mean - math.log(_OWNERS_WEIGHT / (1 - _OWNERS_WEIGHT))
-    fitted = zip([*names, "bias"], [*weights, bias], strict=True)
-    return Fusion(weights={name: round(float(value), 4) for name, value in fitted}, margin=margin)
+def _upper_edge(scores: Numbers, circumstances: Numbers, share: Numbers) -> Numbers:
+    """An expectile regression: least squares in which scores above the line count far more."""
+    model, weights = Ridge(share.sum() * 1e-7, fit_intercept=False), share
+    for _ in range(20):
+        above = scores > model.fit(circumstances, scores, weights).predict(circumstances)
+        weights = share * np.where(above, _EDGE / (1 - _EDGE), 1)
+    return np.asarray(model.coef_)

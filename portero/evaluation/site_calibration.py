@@ -32,12 +32,11 @@ def calibrate(study: Study, rate: float) -> Calibration:
     ]
     fusions = {}
     for voices in systems(study.voices).values():
-        margin = max(
-            _margin(groups, voices.names, rate), voices.calibration.of(voices.names).margin
-        )
-        fusions[key_of(voices.names)] = fit(
-            [trial for group in groups for trial in group], voices.names, margin
-        )
+        shipped = voices.calibration.of(voices.names)
+        fitted = fit([trial for group in groups for trial in group], voices.names)
+        margin = max(_margin(groups, voices.names, rate), shipped.margin)
+        changes = {"weights": fitted.weights, "margin": margin}
+        fusions[key_of(voices.names)] = shipped.model_copy(update=changes)
     return Calibration(fusions=fusions)
 
 

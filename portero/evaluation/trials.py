@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from portero.codecs.audio import Audio
-from portero.engines.cohort import Cohort
-from portero.engines.voiceprint import Sample, pooled
+from portero.engines.voiceprint import Sample, Voiceprint, pooled
 from portero.engines.voices import Claim, Voices
 from portero.evaluation.speakers import Speaker
 
@@ -53,20 +52,20 @@ def pairings(
     voices: Voices,
     callers: Sequence[Caller],
     site: int,
-    strangers: int = 0,
+    more: Sequence[Voiceprint] = (),
     impostors: int = 40,
     seed: int = 0,
 ) -> Iterator[Pairing]:
     """Each owner with themselves and with impostors, at a site of so many other accounts.
 
     An impostor never has an account at the site: their own voiceprint would give them away.
-    `strangers` are more accounts, of people unlike the callers.
+    `more` are further accounts, of people who do not call.
     """
     rng = np.random.default_rng(seed)
     callers = [caller for caller in callers if caller.enrolment]
     voiceprints = [voices.enrol(pooled(caller.enrolment)) for caller in callers]
     models = [voices.models(voiceprint) for voiceprint in voiceprints]
-    unlike = {f"stranger {n}": voices.models(voices.stranger(3 * n)) for n in range(strangers)}
+    further = {f"more {n}": voices.models(each) for n, each in enumerate(more)}
     for index, owner in enumerate(callers):
         others = rng.permutation(np.delete(np.arange(len(callers)), index)).tolist()
         alike = [other for other in others if callers[other].speaker.sex == owner.speaker.sex]
@@ -74,7 +73,7 @@ def pairings(
         for fold in range(folds):
             outsiders = alike[:impostors][fold::folds]
             members = [other for other in others if other not in outsiders][::-1][:site]
-            cohort = Cohort({str(member): models[member] for member in members} | unlike)
+            cohort = voices.cohort({str(member): models[member] for member in members} | further)
             claim = voices.claim(voiceprints[index], cohort.near(models[index]))
             for caller in outsiders if fold else [index, *outsiders]:
                 yield Pairing(owner, callers[caller], claim)

@@ -1,6 +1,7 @@
 """How well Portero's own voice check does on a corpus."""
 
 import itertools
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -19,6 +20,15 @@ SITE = 200
 
 def scored(pairs: Sequence[Pairing]) -> Scores:
     return Scores.of((p.claim.llr(test), *p.names) for p in pairs for test in p.caller.tests)
+
+
+def accepted(pairs: Sequence[Pairing], rate: float) -> Scores:
+    """1 for a test that meets its account's threshold by itself."""
+    return Scores.of(
+        (float(pair.claim.llr(test) >= pair.claim.threshold(rate)), *pair.names)
+        for pair in pairs
+        for test in pair.caller.tests
+    )
 
 
 def is_granted(claim: Claim, said: Sequence[Sample], rate: float) -> bool:
@@ -43,11 +53,8 @@ def calls(pairs: Sequence[Pairing], rate: float) -> Scores:
 
 
 def systems(voices: Voices) -> dict[str, Voices]:
-    return (
-        {"built-in alone": voices.only("gmm")}
-        if len(voices.names) == 1
-        else {"both verifiers": voices, "built-in alone": voices.only("gmm")}
-    )
+    both = {"both verifiers": voices} if len(voices.names) > 1 else {}
+    return both | {"built-in alone": voices.only("gmm")}
 
 
 def headline(study: Study, rate: float) -> Iterator[Table]:
@@ -61,13 +68,15 @@ def headline(study: Study, rate: float) -> Iterator[Table]:
             pairs = list(pairings(voices, study.callers(test=condition), site))
             if not (scores := scored(pairs)).has_both:
                 continue
-            threshold, whole = pairs[0].claim.threshold(rate), calls(pairs, rate)
+            threshold = statistics.median(pair.claim.threshold(rate) for pair in pairs)
             names: list[Cell] = [system, condition, "the corpus" if site else "one account"]
             counts = [int(scores.genuine.sum()), int((~scores.genuine).sum())]
             rows.append(
                 [*names, *counts, *map(scores.estimate, (Scores.eer, Scores.min_dcf, Scores.cllr))]
             )
-            decisions.append([*names, *_errors(scores, threshold), *_errors(whole, 0.5)])
+            decisions.append(
+                [*names, *_errors(accepted(pairs, rate)), *_errors(calls(pairs, rate))]
+            )
             if site:
                 accepts, rejects = scores.det()
                 curves[f"{system}, {condition}"] = accepts.tolist(), rejects.tolist()
@@ -98,12 +107,12 @@ def headline(study: Study, rate: float) -> Iterator[Table]:
     )
 
 
-def _errors(scores: Scores, threshold: float) -> list[Cell]:
+def _errors(scores: Scores) -> list[Cell]:
     if not scores.has_both:
         return [None, None]
     return [
-        scores.estimate(lambda s: s.false_accepts(threshold)),
-        scores.estimate(lambda s: s.false_rejects(threshold)),
+        scores.estimate(lambda s: s.false_accepts(0.5)),
+        scores.estimate(lambda s: s.false_rejects(0.5)),
     ]
 
 

@@ -47,7 +47,7 @@ class Roster:
     def _read(self) -> Members:
         if self._fixed:
             return self._fixed
-        voiceprints, spellings, lengths = {}, {}, set()
+        models, spellings, lengths = {}, {}, set()
         for number in itertools.islice(self._book.enrolled(), SIZE):
             try:
                 account = self._book.account(number)
@@ -57,5 +57,6 @@ class Roster:
                 spellings[number] = account.enrolment.name
                 lengths.add(account.enrolment.pin.length)
                 if not account.open:  # anyone could fill the cohort with those
-                    voiceprints[number] = Voiceprint.load(account.enrolment.voiceprint)
-        return Members(self._voices.cohort(voiceprints), spellings, lengths)
+                    voiceprint = Voiceprint.load(account.enrolment.voiceprint)
+                    models[number] = self._voices.models(voiceprint)
+        return Members(self._voices.cohort(models), spellings, lengths)
