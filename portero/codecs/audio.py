@@ -13,6 +13,7 @@ Decibels: TypeAlias = float
 RATE = 8000
 FRAME = 160
 """Samples in the 20 ms that a line delivers at a time."""
+FRAME_TIME: Seconds = FRAME / RATE
 
 
 def from_pcm(pcm: bytes) -> Audio:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from portero.codecs.audio import Audio, Decibels
-from portero.dialogs.actions import Ask, Speech
+from portero.dialogs.actions import Ask, Expect
 from portero.engines.phones import BLANK
 from portero.ivr.utterance import Spoken
 
@@ -15,24 +15,28 @@ _ONSET = 4  # voiced in a row
 _LEAD_IN = 20
 _BARGE_IN = 15  # how often a sound over a prompt is checked for speech
 _LOOK = 10  # after so much silence the engines start, while the rest of it passes
-_AFTER_COMPLETE = 15
-_PATIENCE = {Speech.NUMBER: 75, Speech.NAME: 45, Speech.NAME | Speech.NUMBER: 65}
+_LATE_LOOK = 24  # the same, when too little has been said to be the whole number
+_CONFIRMATION = 5  # after a look: the faint start of "six" can be heard before the line is loud
+_PATIENCE = {Expect.NUMBER: 75, Expect.NAME: 45, Expect.NAME | Expect.NUMBER: 65}
 _PATIENCE_FOR_THE_REST = 125  # of a number whose length is known
 _SHORTEST_DIGIT = 5
+BRISK_PACE = 11.0
+"""Voiced frames a digit, until a caller's own pace is known."""
 _FIRST_GLANCE, _GLANCE = 200, 50  # when to look if noise never lets the line fall silent
 _LONGEST = 1200
 
+_NEARLY = 0.85  # of the speech that the whole number would take
 _BACKGROUND: Decibels = 24
 """A voice so far below the caller's is someone behind them."""
 
 
 class Ear:
-    def __init__(self, ask: Ask, make: Callable[[Audio], Spoken]) -> None:
-        self._ask, self._make = ask, make
+    def __init__(self, ask: Ask, make: Callable[[Audio], Spoken], pace: float) -> None:
+        self._ask, self._make, self.pace = ask, make, pace
         self._patience = _PATIENCE_FOR_THE_REST if ask.length else _PATIENCE[ask.speech]
         self._lead_in: deque[Audio] = deque(maxlen=_LEAD_IN)
         self._frames: list[Audio] = []
-        self._run = self._voiced = self._quiet = 0
+        self._run = self._voiced = self._quiet = self._looked = 0
         self._next_glance = _FIRST_GLANCE
         self._peak: Decibels = -100
         self._so_far: Spoken | None = None
@@ -66,12 +70,16 @@ class Ear:
         return self._ending(prompting)
 
     def _ending(self, prompting: bool) -> Spoken | None:
-        enough = 0 < (self._ask.length or 0) * _SHORTEST_DIGIT <= self._voiced
-        if self._quiet == _LOOK:
-            self._so_far = self._look()
-            self._complete = enough and self._so_far.is_complete
-            if self._complete and self._ask.dictation:  # a verdict comes next
-                _ = self._so_far.sample
+        length = self._ask.length or 0
+        enough = 0 < length * _SHORTEST_DIGIT <= self._voiced
+        # Looking is most of what a call costs, and many callers pause after every digit.
+        likely = self._voiced >= _NEARLY * length * self.pace
+        if self._so_far is None and (
+            self._quiet == _LATE_LOOK or (likely and self._quiet == _LOOK)
+        ):
+            self._so_far, self._looked = self._look(), self._quiet
+            if enough:
+                self._count(self._so_far, length)
         elif self._so_far is None and len(self._frames) >= self._next_glance and enough:
             spoken = self._look()
             if (spoken.sounds[-15:].argmax(axis=1) == BLANK).all() and spoken.is_complete:
@@ -81,7 +89,7 @@ class Ear:
         if self._so_far is None:
             return None
         if self._complete:
-            return self._so_far if self._quiet >= _AFTER_COMPLETE else None
+            return self._so_far if self._quiet >= self._looked + _CONFIRMATION else None
         if prompting and self._ask.dictation:
             self._quiet = _LOOK  # the caller is waiting for the rest of the digits
         elif self._quiet >= self._patience:
@@ -89,6 +97,13 @@ class Ear:
                 return self._so_far
             self._frames, self._so_far, self._peak, self._quiet = [], None, -100, 0
         return None
+
+    def _count(self, spoken: Spoken, length: int) -> None:
+        self._complete = spoken.is_complete
+        if digits := length if self._complete else spoken.digits_so_far:
+            self.pace = self._voiced / digits
+        if self._complete and self._ask.dictation:  # a verdict comes next
+            _ = spoken.sample
 
     def _look(self) -> Spoken:
         self._next_glance = max(len(self._frames) + _GLANCE, _FIRST_GLANCE)

@@ -97,7 +97,7 @@ class Server:
             store = False
         lines = len(self.exchange.lines)
         return {
-            "ready": store and lines > 0 and not self._closing.is_set(),
+            "ready": store and lines > 0 and self.exchange.takes_calls,
             "store": store,
             "lines": lines,
             "calls": self.calls(),

@@ -7,14 +7,14 @@ from typing import Protocol
 
 import numpy as np
 
-from portero.codecs.audio import FRAME, RATE, Audio, Decibels, Seconds, levels, silence
+from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds, levels, silence
 from portero.codecs.channel import Channel
 from portero.codecs.tones import ToneDetector
 from portero.config.language import Language
 from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.events import Keyed, Signal
 from portero.engines.endpointer import Endpointer, level
-from portero.ivr.ear import Ear
+from portero.ivr.ear import BRISK_PACE, Ear
 from portero.ivr.keypad import Keypad
 from portero.ivr.line import Handover, Hold, HungUp, Key, Line
 from portero.ivr.utterance import Engines, Spoken, Utterance
@@ -26,7 +26,7 @@ _NOISE_AT_MOST: Seconds = 20  # of sounds that are not speech, at one question
 _BREATH: Seconds = 0.4  # between a prompt that was cut off and the next
 _STRAY_HASH: Seconds = 2
 _PLAY_OUT: Seconds = 0.3  # for the other end's jitter buffer, before the line is dropped
-_SILENT = silence(FRAME / RATE)
+_SILENT = silence(FRAME_TIME)
 
 Render = Callable[[Sequence[Prompt]], Audio]
 
@@ -49,6 +49,8 @@ def entry(keys: str) -> Keyed | Signal:
 
 
 class AudioTurns:
+    now: Seconds = 0
+
     def __init__(self, line: Line, engines: Engines, render: Render, channel: Channel) -> None:
         self._line, self._engines, self._render = line, engines, render
         self._channel = channel.live()
@@ -56,16 +58,13 @@ class AudioTurns:
         self._playing: deque[Decibels] = deque()
         self._frames = 0
         self._last: Spoken | None = None
+        self._pace = BRISK_PACE
         self._hushed: Seconds = -_BREATH
         self._hash_may_trail: Seconds = 0
 
-    @property
-    def now(self) -> Seconds:
-        return self._frames * FRAME / RATE
-
     def say(self, prompts: Sequence[Prompt]) -> None:
         self._play(prompts)
-        self.wait(len(self._playing) * FRAME / RATE + _PLAY_OUT)
+        self.wait(len(self._playing) * FRAME_TIME + _PLAY_OUT)
 
     def wait(self, seconds: Seconds) -> None:
         until = self.now + seconds
@@ -82,7 +81,7 @@ class AudioTurns:
         make = functools.partial(
             Spoken, engines=self._engines, language=language, length=ask.length
         )
-        ear = Ear(ask, make) if ask.speech else None
+        ear = Ear(ask, make, self._pace) if ask.speech else None
         since = self.now
         while self.now < since + (_NOISE_AT_MOST + NO_INPUT if ear and ear.busy else NO_INPUT):
             match self._next():
@@ -95,7 +94,7 @@ class AudioTurns:
                 case (frame, loudness, voiced) if ear:
                     if spoken := ear.hear(frame, loudness, voiced, bool(self._playing)):
                         self._hush()
-                        self._last = spoken
+                        self._last, self._pace = spoken, ear.pace
                         return spoken
                     if self._playing and ear.interrupts():
                         self._hush()
@@ -130,6 +129,7 @@ class AudioTurns:
         if isinstance(received, Key):
             return received if self._keypad.is_new(received, self.now) else None
         self._frames += 1
+        self.now = self._frames * FRAME_TIME
         if self.now > LONGEST_CALL:
             raise HungUp
         played = self._playing.popleft() if self._playing else -100

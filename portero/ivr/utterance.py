@@ -73,6 +73,11 @@ class Spoken:
     def is_complete(self) -> bool:
         return self._at_a_glance.complete and self._at_a_glance.confidence > _SURE_ENOUGH
 
+    @property
+    def digits_so_far(self) -> int:
+        hearing = self.engines.recogniser.read(self.sounds, self.language.grammar, quick=True)
+        return len(hearing.readings[0].digits) if hearing.readings else 0
+
     @functools.cached_property
     def _at_a_glance(self) -> Hearing:
         return self.engines.recogniser.read(

@@ -1,12 +1,15 @@
 """The processes that answer calls, started, watched and restarted."""
 
 import logging
+import os
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
+from portero.codecs.audio import Seconds
 from portero.config.errors import Refusal
 from portero.config.settings import SipSettings, split_address
 from portero.ivr.sip.kamailio import Kamailio
@@ -15,6 +18,11 @@ from portero.ivr.sip.process import WorkerProcess
 from portero.ivr.sip.sip_line import SipLine
 
 log = logging.getLogger(__name__)
+
+# The host is past its capacity when more calls than it could be working on have fallen behind.
+_BEHIND: Seconds = 0.35
+_MOST_BEHIND = max(LINES, 2 * (os.cpu_count() or 1))
+_RESPITE: Seconds = 3
 
 
 def free_ports(count: int) -> list[int]:
@@ -47,7 +55,8 @@ class Exchange:
     ) -> None:
         """`serve` is given a thread for each line."""
         self._serve = serve
-        self._stopping = threading.Event()
+        self._draining, self._stopping = threading.Event(), threading.Event()
+        self._full_until = 0.0
         self._workers: dict[int, WorkerProcess] = {}
         self._threads: list[threading.Thread] = []
         self.proxy: Kamailio | None = None
@@ -80,6 +89,10 @@ class Exchange:
         workers = [each for n, each in list(self._workers.items()) if self._orders[n].allow]
         return [line for worker in workers for line in worker.lines if not line.closed]
 
+    @property
+    def takes_calls(self) -> bool:
+        return not self._draining.is_set() and time.monotonic() > self._full_until
+
     def start(self) -> None:
         if self.proxy:
             self.proxy.start()
@@ -89,10 +102,11 @@ class Exchange:
         for index, worker in self._workers.items():
             worker.start()
             self._thread(self._keep_worker, index)
+        self._thread(self._keep_door)
 
     def drain(self) -> None:
-        for worker in self._workers.values():
-            worker.drain()
+        """Answer no more calls."""
+        self._draining.set()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -104,6 +118,19 @@ class Exchange:
             self.proxy.stop()
         for thread in self._threads:
             thread.join(15)
+
+    def _keep_door(self) -> None:
+        """Past its capacity, a host answers busy, so that the calls that it has stay whole."""
+        was_open = True
+        while not self._stopping.wait(0.1):
+            if sum(line.unread > _BEHIND for line in self.lines) > _MOST_BEHIND:
+                if self.takes_calls:
+                    log.warning("calls are falling behind, so new ones get busy for now")
+                self._full_until = time.monotonic() + _RESPITE
+            if (is_open := self.takes_calls) != was_open or not is_open:
+                for worker in self._workers.values():
+                    worker.take_calls(is_open)
+            was_open = is_open
 
     def _keep_worker(self, index: int) -> None:
         while True:
@@ -141,6 +168,6 @@ class Exchange:
                 return True
         return False
 
-    def _thread(self, target: Callable[..., None], argument: object) -> None:
-        self._threads.append(threading.Thread(target=target, args=[argument], daemon=True))
+    def _thread(self, target: Callable[..., None], *arguments: object) -> None:
+        self._threads.append(threading.Thread(target=target, args=arguments, daemon=True))
         self._threads[-1].start()

@@ -1,90 +1,42 @@
-"""Inside a worker: one line's media port, and the pjsua2 call that is on it."""
+"""Inside a worker: the pjsua2 call that is on a line."""
 
-import ctypes
 import json
 import time
-from collections import deque
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import Any
 
 import pjsua2 as pj
 
-from portero.ivr.sip.wire import Kind, send
+from portero.ivr.sip.fence import Fence
+from portero.ivr.sip.port import SILENCE, Port
+from portero.ivr.sip.wire import Kind
 
-_FRAME_BYTES, _FRAME_TIME = 320, 0.02
-_SILENCE = bytes(_FRAME_BYTES)
+_FRAME_TIME = 0.02
 _SETTLING = 1.0  # seconds after a new offer in which the media's source may change
+_PERSISTENT = 10  # packets from another source; fewer are strays
 _ASK_AFTER, _GIVE_UP_AFTER = 10, 18  # seconds without a sign of life
-
-
-class Port(pj.AudioMediaPort):
-    """Made once for a line and never freed. Its callbacks run on pjsua2's media thread."""
-
-    def __init__(self, connection: Connection) -> None:
-        super().__init__()
-        self.connection = connection
-        self.serial = 0
-        self.leg: Leg | None = None
-        self.inbound: deque[tuple[Kind, bytes]] = deque()
-        self.outbound: deque[bytes] = deque()
-        form = pj.MediaFormatAudio()
-        form.init(pj.PJMEDIA_FORMAT_L16, 8000, 1, 20_000, 16)
-        self.createPort("line", form)
-
-    def onFrameRequested(self, frame: Any) -> None:
-        try:
-            pcm = self.outbound.popleft()
-        except IndexError:
-            pcm = _SILENCE
-        frame.type = pj.PJMEDIA_FRAME_TYPE_AUDIO
-        frame.buf = pj.ByteVector(pcm)
-
-    def onFrameReceived(self, frame: Any) -> None:
-        if (leg := self.leg) and leg.started:
-            buffer = frame.buf
-            pcm = _SILENCE
-            if frame.type == pj.PJMEDIA_FRAME_TYPE_AUDIO and buffer.size() == _FRAME_BYTES:
-                # A std::vector begins with its data's address. bytes(buffer) is 90 times slower.
-                pcm = ctypes.string_at(
-                    ctypes.c_size_t.from_address(int(buffer.this)).value, _FRAME_BYTES
-                )
-            self.inbound.append((Kind.AUDIO, pcm))
-            leg.clock = time.monotonic()
-
-    def play(self, pcm: bytes) -> None:
-        starts = range(0, len(pcm), _FRAME_BYTES)
-        self.outbound.extend(
-            pcm[at : at + _FRAME_BYTES].ljust(_FRAME_BYTES, b"\0") for at in starts
-        )
-
-    def flush(self) -> None:
-        with suppress(OSError):  # the owner has gone, which the worker will notice
-            while self.inbound:
-                kind, payload = self.inbound.popleft()
-                send(self.connection, kind, self.serial, payload)
 
 
 class Leg(pj.Call):
     def __init__(self, account: Any, port: Port, ring: dict[str, Any], call_id: int = -1) -> None:
         super().__init__(account, call_id)
-        self._port, self._ring = port, ring
+        self.port, self._ring = port, ring
         self.started = self.ended = self._held = self._asked = False
-        self.clock = self._alive = self._offered = self._checked = time.monotonic()
+        self._alive = self._offered = self._checked = time.monotonic()
         self._source, self._stream, self._packets = "", 0, 0
+        self._fence: Fence | None = None
         port.inbound.clear()
         port.outbound.clear()
         port.serial = (port.serial + 1) % 256
-        port.leg = self
 
     def watch(self) -> None:
         """Before what has arrived is passed on."""
         if not self.started:
             return
         now = time.monotonic()
-        while now > self.clock + 10 * _FRAME_TIME:  # on hold, pjsua2 gives no frames
-            self.clock += _FRAME_TIME
-            self._tell(Kind.AUDIO, _SILENCE)
+        while now > self.port.heard_at + 10 * _FRAME_TIME:  # on hold, pjsua2 gives no frames
+            self.port.heard_at += _FRAME_TIME
+            self._tell(Kind.AUDIO, SILENCE)
         with suppress(pj.Error):  # there is no media during a new offer
             self._watch_source(now)
             if now > self._checked + 2 and not self.ended:
@@ -93,7 +45,7 @@ class Leg(pj.Call):
 
     def end(self, why: str = "") -> None:
         if why:
-            self._port.inbound.clear()
+            self.port.inbound.clear()
         self._finish(why)
         with suppress(pj.Error):
             self.hangup(pj.CallOpParam())
@@ -112,12 +64,13 @@ class Leg(pj.Call):
             self._finish(f"{info.lastStatusCode} {info.lastReason}" * (not self.started))
         elif info.state == pj.PJSIP_INV_STATE_CONFIRMED and not self.started and not self.ended:
             self._tell(Kind.RING, json.dumps(self._ring).encode())
-            self.clock = self._alive = time.monotonic()
-            self.started = True
+            self.port.heard_at = self._alive = time.monotonic()
+            self.started = self.port.listening = True
 
     def onCallMediaState(self, _: Any) -> None:
         info = self.getInfo()
         self._offered = time.monotonic() if self.started else 0
+        self._forget_source()
         streams = [each for each in info.media if each.type == pj.PJMEDIA_TYPE_AUDIO]
         active = [each.index for each in streams if each.status == pj.PJSUA_CALL_MEDIA_ACTIVE]
         if self.ended:
@@ -125,8 +78,8 @@ class Leg(pj.Call):
         if active:
             self._stream = active[0]
             media = self.getAudioMedia(active[0])
-            media.startTransmit(self._port)
-            self._port.startTransmit(media)
+            media.startTransmit(self.port)
+            self.port.startTransmit(media)
         if self.started and self._held == bool(active):
             self._held = not active
             self._tell(Kind.HOLD if self._held else Kind.RESUME)
@@ -150,12 +103,25 @@ class Leg(pj.Call):
         request.statusCode = pj.PJSIP_SC_FORBIDDEN
 
     def _watch_source(self, now: float) -> None:
-        """pjsua2 follows any sender who persists, and has no setting against it."""
-        transport = self.getMedTransportInfo(self._stream)
-        source = transport.srcRtpName
-        if self._source and source != self._source and now > self._offered + _SETTLING:
+        if self._fence:
+            moved = self._fence.kept_out >= _PERSISTENT
+        elif now > self._offered + _SETTLING:
+            transport = self.getMedTransportInfo(self._stream)
+            source = transport.srcRtpName
+            moved = self._source not in ("", source)
+            if source and not self._source:
+                with suppress(OSError):  # then it can only be watched
+                    self._fence = Fence(transport.localRtpName, source)
+            self._source = source
+        else:
+            return
+        if moved:
             self.end("the media came from another address")
-        self._source = source
+
+    def _forget_source(self) -> None:
+        if self._fence:
+            self._fence.lower()
+        self._fence, self._source = None, ""
 
     def _watch_life(self, now: float) -> None:
         """A phone may send no media in silence or on hold, but then it answers OPTIONS."""
@@ -173,14 +139,15 @@ class Leg(pj.Call):
 
     def _tell(self, kind: Kind, payload: bytes = b"") -> None:
         if not self.ended:
-            self._port.inbound.append((kind, payload))
+            self.port.inbound.append((kind, payload))
 
     def _finish(self, why: str) -> None:
         if not self.ended:
-            self._port.leg = None
+            self._forget_source()
+            self.port.listening = False
             self._tell(Kind.ENDED, why.encode())
             self.ended = True
-            self._port.flush()
+            self.port.flush()
 
 
 def with_headers(headers: dict[str, str]) -> Any:

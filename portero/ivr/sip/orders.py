@@ -1,5 +1,6 @@
 """How a worker is to be set up."""
 
+import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -7,6 +8,8 @@ from typing import Self
 LINES = 4
 """A worker's calls, as fixed when the pjsua2 wheel was compiled."""
 RTP_PORTS = 20
+ACCEPT, REFUSE = signal.SIGUSR2, signal.SIGUSR1
+"""Signals that tell a worker what to do with new calls."""
 
 
 @dataclass(frozen=True)

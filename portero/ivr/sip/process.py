@@ -6,14 +6,13 @@ import json
 import logging
 import os
 import selectors
-import signal
 import subprocess
 import sys
 import threading
 from multiprocessing import Pipe
 
 from portero.config.errors import Refusal
-from portero.ivr.sip.orders import LINES, Orders
+from portero.ivr.sip.orders import ACCEPT, LINES, REFUSE, Orders
 from portero.ivr.sip.sip_line import SipLine
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ class WorkerProcess:
             pass_fds=descriptors,
             env={key: value for key, value in os.environ.items() if not key.startswith("PORTERO_")},
         )
-        self.pid = self._process.pid
+        self._ready = False
         self.lines = [SipLine(ours) for ours, _ in pipes]
         for _, theirs in pipes:
             theirs.close()
@@ -61,11 +60,12 @@ class WorkerProcess:
             self.stop()
             place = f"{self._orders.host}:{self._orders.port}"
             raise Refusal(f"SIP could not start on {place}: {news.removeprefix('failed: ')}")
+        self._ready = True
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def drain(self) -> None:
-        """Answer no more calls."""
-        self._process.send_signal(signal.SIGUSR1)
+    def take_calls(self, wanted: bool) -> None:
+        if self._ready:  # until then, the signal would kill it
+            self._process.send_signal(ACCEPT if wanted else REFUSE)
 
     def stop(self) -> None:
         for line in self.lines:

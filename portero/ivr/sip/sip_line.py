@@ -3,13 +3,14 @@
 import json
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 from urllib.parse import quote
 
-from portero.codecs.audio import Audio, from_pcm, to_pcm
+from portero.codecs.audio import Audio, Seconds, frames, from_pcm, to_pcm
 from portero.ivr.line import Hold, HungUp, Key
 from portero.ivr.sip import wire
 from portero.ivr.sip.wire import Kind
@@ -21,9 +22,16 @@ class SipLine:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._serial = 0
+        self._frames = deque[Audio]()
+        self._read_at = 0.0
         self.busy = self.closed = False
         self.ending = ""
         """Why the last call ended, if not by an ordinary hang-up."""
+
+    @property
+    def unread(self) -> Seconds:
+        """How long its call has gone without reading from it."""
+        return time.monotonic() - self._read_at if self.busy else 0
 
     def answer(self) -> dict[str, Any] | None:
         """Wait for a call. None when the worker has gone."""
@@ -58,10 +66,12 @@ class SipLine:
 
     def receive(self) -> Audio | Key | Hold:
         while self.busy:
+            if self._frames:
+                return self._frames.popleft()
             kind, payload = self._next()
             match kind:
                 case Kind.AUDIO:
-                    return from_pcm(payload)
+                    self._frames.extend(frames(from_pcm(payload)))
                 case Kind.KEY | Kind.INFO_KEY:
                     return Key(payload.decode(), "rtp" if kind == Kind.KEY else "info")
                 case Kind.HOLD | Kind.RESUME:
@@ -110,8 +120,10 @@ class SipLine:
             kind, self._serial, payload = wire.receive(self._connection)
         except (EOFError, OSError):
             kind, payload, self.closed = Kind.ENDED, b"the worker stopped", True
+        self._read_at = time.monotonic()
         self.busy, self.ending = kind != Kind.ENDED, ""
         if not self.busy:
+            self._frames.clear()
             self.ending = payload.decode(errors="replace")
             raise HungUp
         return kind, payload

@@ -22,8 +22,9 @@ import pjsua2 as pj
 
 from portero.config.errors import Refusal
 from portero.ivr.sip import g729, wire
-from portero.ivr.sip.leg import Leg, Port, with_headers
-from portero.ivr.sip.orders import RTP_PORTS, Orders
+from portero.ivr.sip.leg import Leg, with_headers
+from portero.ivr.sip.orders import ACCEPT, REFUSE, RTP_PORTS, Orders
+from portero.ivr.sip.port import Port
 from portero.ivr.sip.wire import Kind
 
 _CODECS = ("PCMA/8000", "PCMU/8000", "G722/16000", "G729/8000", "GSM/8000")
@@ -43,9 +44,10 @@ class Worker(pj.Account):
         self._ports = [Port(Connection(descriptor)) for descriptor in orders.connections]
         self._legs: dict[int, Leg] = {}
         self._inbox: queue.SimpleQueue[tuple[Port, int, int, bytes] | None] = queue.SimpleQueue()
-        self._draining = not orders.allow
+        self._refusing = False
         self.create(_account(orders))
-        signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_draining", True))
+        signal.signal(REFUSE, lambda *_: setattr(self, "_refusing", True))
+        signal.signal(ACCEPT, lambda *_: setattr(self, "_refusing", False))
 
     def run(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -61,10 +63,10 @@ class Worker(pj.Account):
         self._keep(None, call.callId)
         message = call.rdata.wholeMsg.partition("\r\n\r\n")[0]
         address = call.rdata.srcAddress.rpartition(":")[0]
-        port = next((port for port in self._ports if port.leg is None), None)
+        port = next((port for port in self._ports if not self._leg_on(port)), None)
         if not any(ipaddress.ip_address(address) in network for network in self._allowed):
             pj.Call(self, call.callId).hangup(_status(pj.PJSIP_SC_FORBIDDEN))
-        elif port is None or self._draining:
+        elif port is None or self._refusing:
             pj.Call(self, call.callId).hangup(_status(pj.PJSIP_SC_BUSY_HERE))
         else:
             leg = Leg(self, port, _ring(message, address), call.callId)
@@ -87,13 +89,18 @@ class Worker(pj.Account):
         if leg:
             self._legs[call_id] = leg
 
+    def _leg_on(self, port: Port) -> Leg | None:
+        return next(
+            (leg for leg in self._legs.values() if leg.port is port and not leg.ended), None
+        )
+
     def _pump(self) -> None:
-        self._endpoint.libHandleEvents(20 if any(port.leg for port in self._ports) else 100)
-        for port in self._ports:
-            if port.leg:
-                port.leg.watch()
-                port.flush()
+        self._endpoint.libHandleEvents(40 if self._legs else 100)
         self._legs = {call_id: leg for call_id, leg in self._legs.items() if not leg.ended}
+        for leg in list(self._legs.values()):
+            if not leg.port.can_wait:
+                leg.watch()
+                leg.port.flush()
 
     def _listen(self) -> None:
         """On its own thread, so that the owner never waits, and a prompt starts at once."""
@@ -118,14 +125,14 @@ class Worker(pj.Account):
             port, kind, serial, payload = order
             if kind == Kind.DIAL:
                 self._dial(port, **json.loads(payload))
-            elif port.leg and serial == port.serial:
+            elif (leg := self._leg_on(port)) and serial == port.serial:
                 if kind == Kind.HANG_UP:
-                    port.leg.end()
+                    leg.end()
                 elif kind == Kind.REFER:
-                    port.leg.refer(**json.loads(payload))
+                    leg.refer(**json.loads(payload))
                 elif kind == Kind.PRESS:
                     with suppress(pj.Error):
-                        port.leg.dialDtmf(payload.decode())
+                        leg.dialDtmf(payload.decode())
         return True
 
     def _dial(self, port: Port, target: str, caller: str, headers: dict[str, str]) -> None:
@@ -139,15 +146,12 @@ class Worker(pj.Account):
 
     def _apologise(self) -> None:
         """Callers who are still here have lost their server."""
-        self._draining = True
-        for port in self._ports:
-            port.outbound.clear()
-            if port.leg:
-                port.play(base64.b64decode(self._orders.apology))
+        self._refusing = True
+        for leg in self._legs.values():
+            leg.port.outbound.clear()
+            leg.port.play(base64.b64decode(self._orders.apology))
         deadline = time.monotonic() + 10
-        while (
-            any(port.leg and port.outbound for port in self._ports) and time.monotonic() < deadline
-        ):
+        while any(leg.port.outbound for leg in self._legs.values()) and time.monotonic() < deadline:
             self._pump()
         self._endpoint.hangupAllCalls()
         if self._orders.registration:
