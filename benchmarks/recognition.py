@@ -18,14 +18,14 @@ from portero.engines.recogniser import Recogniser
 from portero.evaluation.conditions import in_babble
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.rates import digit_errors
-from portero.evaluation.strings import SPLICED, Spoken, strings
+from portero.evaluation.strings import SPLICED, DigitString, strings
 from training import splits
 
 Hear = Callable[[Audio, str, int], str | None]
 STRINGS = 60
 
 
-def drawn(recordings: Sequence[Recording], count: int) -> list[Spoken]:
+def drawn(recordings: Sequence[Recording], count: int) -> list[DigitString]:
     """Strings spliced from single digits, by each speaker in turn."""
     rng = np.random.default_rng(0)
     singles = [each for each in recordings if len(each.digits) == 1]
@@ -38,10 +38,10 @@ def drawn(recordings: Sequence[Recording], count: int) -> list[Spoken]:
         for n in range(count)
         for own in [voices[n % len(voices)]]
     ]
-    return [Spoken("".join(part.digits for part in parts), parts) for parts in chosen]
+    return [DigitString("".join(part.digits for part in parts), parts) for parts in chosen]
 
 
-def sets(root: Path) -> dict[str, list[Spoken]]:
+def sets(root: Path) -> dict[str, list[DigitString]]:
     def tests(corpus: str) -> list[Recording]:
         return splits.recordings(root, corpus, "test")
 
@@ -89,7 +89,7 @@ def portero(recogniser: Recogniser, confidences: list[float] | None = None) -> H
 
 
 def run(
-    hear: Hear, spoken: Sequence[Spoken], talk: Sequence[Audio] = (), codec: str = "gsm"
+    hear: Hear, spoken: Sequence[DigitString], talk: Sequence[Audio] = (), codec: str = "gsm"
 ) -> tuple[float, float, list[bool]]:
     """Digits wrong, CPU ms a string, and which strings were right. In babble, given `talk`."""
     rng = np.random.default_rng(0)

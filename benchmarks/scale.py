@@ -12,11 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from portero.codecs.audio import silence
+import numpy as np
+
+from portero.codecs.audio import FRAME_TIME, frames, silence
+from portero.config.language import language
 from portero.dialogs.actions import Verify
-from portero.evaluation import bench
+from portero.evaluation import crowd, throwaway
 from portero.evaluation.phone import Phone
 from portero.ivr.scripts.audio import AudioStage
+from portero.ivr.scripts.voices import Splicer
 from portero.ivr.sip.exchange import free_ports
 from portero.ivr.site import Site
 
@@ -24,16 +28,16 @@ _LINES = 20
 
 
 def accounts(count: int) -> None:
-    with AudioStage(bench.SCRIPT, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
-        book = bench.copies(stage.book, Path(home), count)
+    with AudioStage(crowd.SCRIPT, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
+        book = throwaway.copies(stage.book, Path(home), count)
         start = time.perf_counter()
-        with bench.server(home, f"127.0.0.1:{free_ports(1)[0]}", 4) as server:
+        with throwaway.server(home, f"127.0.0.1:{free_ports(1)[0]}", 4) as server:
             ready = time.perf_counter() - start
             time.sleep(4)
             memory = server.memory_info().rss / 1e6
         stage.site = Site(stage.settings, book, stage.site.voices)
         calls = [
-            stage.play(bench.verification(1000 + n * count // 10, True)).call for n in range(10)
+            stage.play(crowd.verification(1000 + n * count // 10, True)).call for n in range(10)
         ]
     took = [m.took for call in calls if call for m in call.moments if isinstance(m.action, Verify)]
     print(
@@ -42,26 +46,26 @@ def accounts(count: int) -> None:
 
 
 def soak(count: int) -> None:
-    """Each call presses a key, and hangs up after 0.3 s."""
+    """Calls that hang up at any moment. One in twenty speaks, for long enough to be recognised."""
     address = f"127.0.0.1:{free_ports(1)[0]}"
+    speech = Splicer(language("en"), Path())("1000", "alto")
+    long = frames(np.concatenate([silence(0.4), speech, silence(2)]))
 
-    def call(_: int) -> int:
+    def call(number: int) -> int:
         with closing(Phone(address)) as phone:
             if (status := phone.invite()) == 200:
-                for tick in range(15):
-                    phone.press("1") if tick == 5 else phone.speak(silence(0.02))
-                    time.sleep(0.02)
+                for tick, frame in enumerate(long[: number % 20 or None]):
+                    phone.press("1") if tick == 5 else phone.speak(frame)
+                    time.sleep(FRAME_TIME)
                 phone.ask("BYE")
             return status
 
-    with tempfile.TemporaryDirectory() as home, bench.server(home, address, _LINES) as server:
+    with tempfile.TemporaryDirectory() as home, throwaway.server(home, address, _LINES) as server:
         for _ in range(5):
             with ThreadPoolExecutor(_LINES - 4) as pool:
                 answered = list(pool.map(call, range(count // 5))).count(200)
-            memory = sum(
-                p.memory_full_info().pss for p in [server, *server.children(recursive=True)]
-            )
-            print(f"{answered} of {count // 5} answered; {memory / 1e6:.0f} MB", flush=True)
+            memory = throwaway.megabytes(server)
+            print(f"{answered} of {count // 5} answered; {memory:.0f} MB", flush=True)
         phones = [Phone(address) for _ in range(_LINES)]
         print(f"{[phone.invite() for phone in phones].count(200)} of {_LINES} lines are free")
         for phone in phones:

@@ -1,9 +1,8 @@
 """Backups: a header, then each entry as it is sealed, then their count. One JSON value a line."""
 
 import base64
+import itertools
 import json
-import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from portero.accounts.keys import Damaged, Keyring
 from portero.accounts.record import Account
 from portero.accounts.vault import FORMAT
 from portero.config.errors import Refusal
+from portero.config.private import new_file
 
 _KEPT = (ACCOUNTS, AUDIT, CALLS, OUTBOX, SECRETS + "token")  # the indexes are made again
 _BATCH = 500
@@ -24,16 +24,14 @@ def back_up(book: Book, by: str, path: Path) -> int:
     book.write(by, lambda page: page.note("backed_up", ""))
     counts = Counter[str]()
     try:
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as file:
-            print(json.dumps({"portero_backup": FORMAT, "key": book.vault.key_id()}), file=file)
+        with new_file(path) as file:
+            file.write(_line({"portero_backup": FORMAT, "key": book.vault.key_id()}))
             for prefix in _KEPT:
                 for key, sealed in book.vault.sealed(prefix):
                     book.vault.keyring.open(key, sealed)
-                    print(json.dumps([key, base64.b64encode(sealed).decode()]), file=file)
+                    file.write(_line([key, base64.b64encode(sealed).decode()]))
                     counts[prefix] += 1
-            print(counts.total(), file=file, flush=True)
-            os.fsync(file.fileno())
-            os.link(file.name, path)
+            file.write(_line(counts.total()))
     except OSError as error:
         raise Refusal(f"{path}: {error.strerror}") from None
     return counts[ACCOUNTS]
@@ -43,7 +41,7 @@ def restore(book: Book, by: str, path: Path) -> Counter[str]:
     """Bring back what the store lacks. Counts the accounts restored, and those kept."""
     check(path, book.vault.keyring)
     erased, entries, counts = erasures(book), _entries(path, book.vault.keyring), Counter[str]()
-    while batch := [entry for _, entry in zip(range(_BATCH), entries, strict=False)]:
+    while batch := list(itertools.islice(entries, _BATCH)):
         counts.update(book.write(by, lambda page: [_merge(page, *each, erased) for each in batch]))
     book.write(by, lambda page: page.note("restored", "", accounts=counts["restored"]))
     return counts
@@ -53,6 +51,10 @@ def check(path: Path, keyring: Keyring) -> None:
     """Refuse a backup that is not whole, or whose key is missing."""
     for _ in _entries(path, keyring):
         pass
+
+
+def _line(value: object) -> bytes:
+    return f"{json.dumps(value)}\n".encode()
 
 
 def _merge(page: Page, key: str, value: bytes, erased: dict[str, float]) -> str:

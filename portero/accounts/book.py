@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from portero.accounts.keys import Damaged
 from portero.accounts.record import Account, Entry
 from portero.accounts.vault import Transaction, Vault
 from portero.config.errors import Refusal
@@ -49,8 +50,17 @@ class Book:
     def existing(self, number: str) -> Account:
         return _found(self.account(number), number)
 
-    def accounts(self, start: str = "") -> Iterator[Account]:
-        return (Account.model_validate_json(v) for _, v in self.vault.items(ACCOUNTS, start))
+    def accounts(
+        self, start: str = "", on_damage: Callable[[Damaged], None] | None = None
+    ) -> Iterator[Account]:
+        """A damaged record raises, unless `on_damage` takes it."""
+        for key, sealed in self.vault.sealed(ACCOUNTS, start):
+            try:
+                yield Account.model_validate_json(self.vault.keyring.open(key, sealed))
+            except Damaged as error:
+                if on_damage is None:
+                    raise
+                on_damage(error)
 
     def enrolled(self, before: float = math.inf) -> Iterator[str]:
         """The numbers of enrolled accounts, shuffled but always in the same order."""
@@ -109,9 +119,8 @@ class Page:
         number, put = account.number.encode(), self.transaction.put
         put(ACCOUNTS + account.number, account.model_dump_json().encode())
         if before is None or bool(before.enrolment) != bool(account.enrolment):
-            shuffled = hashlib.sha256(number).hexdigest()[:24]
             since = account.enrolment and b"%s %d" % (number, account.enrolment.consented)
-            put(_ENROLLED + shuffled, since or None)
+            put(_ENROLLED + shuffled(account.number), since or None)
         if before and before.phone and before.phone != account.phone:
             put(self.book.phone_key(before.phone), None)
         if account.phone and (before is None or before.phone != account.phone):
@@ -131,6 +140,11 @@ class Page:
 
     def put(self, key: str, entry: Entry) -> None:
         self.transaction.put(key, entry.model_dump_json().encode())
+
+
+def shuffled(number: str) -> str:
+    """Sorts accounts into an order that looks random, so that the first make a fair sample."""
+    return hashlib.sha256(number.encode()).hexdigest()[:24]
 
 
 def _account(value: bytes | None) -> Account | None:

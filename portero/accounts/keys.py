@@ -3,13 +3,13 @@
 import hashlib
 import os
 import secrets
-import tempfile
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from portero.config.errors import Refusal
+from portero.config.private import new_file
 
 # A sealed value: the key's id, a nonce, then AES-256-GCM of the value, bound to its place.
 _ID, _NONCE = 8, 12
@@ -34,10 +34,8 @@ class Keyring:
         """Make the file, unless it is there."""
         if self.path and not self.path.exists():
             try:
-                with tempfile.NamedTemporaryFile("w", dir=self.path.parent) as file:
-                    print(secrets.token_hex(32), file=file, flush=True)
-                    os.fsync(file.fileno())
-                    os.link(file.name, self.path)
+                with new_file(self.path) as file:
+                    file.write(f"{secrets.token_hex(32)}\n".encode())
             except FileExistsError:
                 pass  # another process was first
             except OSError as error:

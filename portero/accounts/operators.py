@@ -40,7 +40,8 @@ class Operator:
         def issue(page: Page) -> str:
             if (account := page.existing(number)).live_enrolment(page.now):
                 raise Refusal(
-                    f"account {number} is enrolled already; use reset-pin for a forgotten PIN,"
+                    f"account {number} is enrolled already; use `accounts reset-pin` for a lost"
+                    " PIN,"
                     " or erase it to enrol another voice"
                 )
             return _issue(page, account, account, "enrol")
@@ -52,7 +53,7 @@ class Operator:
 
         def issue(page: Page) -> str:
             if not (account := page.existing(number)).live_enrolment(page.now):
-                raise Refusal(f"account {number} has no PIN yet; use code to let it enrol")
+                raise Refusal(f"account {number} has no PIN yet; `accounts code` lets it enrol")
             return _issue(page, account, account, "reset")
 
         return self._book.write(self._name, issue)
@@ -73,7 +74,9 @@ class Operator:
             number, phone = self._number(new.number), _phone(new.phone)
             before = page.account(number)
             if before and (before.open or before.state(page.now) != "erased"):
-                raise Refusal(f"account {number} is there already; use code to issue a new code")
+                raise Refusal(
+                    f"account {number} is there already; `accounts code` gives a new code"
+                )
             account = Account(number=number, label=_label(new.label), phone=phone, created=page.now)
             page.note("added", number)
             return _issue(page, before, account.but(erased=before.erased if before else 0), "enrol")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from portero.cli.console import Json, complain, open_book, tell, whoami
+from portero.config.errors import Refusal
 
 if TYPE_CHECKING:
     from portero.accounts.operators import Operator
@@ -50,7 +51,7 @@ def add(
 
 @app.command()
 def code(number: Number) -> None:
-    """Print a new enrolment code, in place of one that is lost or spent.
+    """Print a new enrolment code, in place of the last.
 
     Example: portero accounts code 1001
     """
@@ -70,7 +71,7 @@ def reset_pin(number: Number) -> None:
 def import_(
     file: Annotated[Path, typer.Argument(help="Columns: account, and perhaps label and phone.")],
 ) -> None:
-    """Add all the accounts in a CSV file, or none, and print their codes as CSV.
+    """Add a CSV file's accounts, all or none, and print their codes.
 
     Example: portero accounts import accounts.csv > codes.csv
     """
@@ -90,25 +91,16 @@ def list_(json: Json = False) -> None:
 
     Example: portero accounts list
     """
-    from portero.accounts.book import ACCOUNTS
-    from portero.accounts.keys import Damaged
-    from portero.accounts.record import Account
-
     book, _ = open_book()
     if not json:
         print(f"{'account':13} {'state':19} {'last used':20} label")
-    damaged = False
-    for key, sealed in book.vault.sealed(ACCOUNTS):
-        try:
-            it = Account.model_validate_json(book.vault.keyring.open(key, sealed)).summary(
-                book.clock()
-            )
-        except Damaged as error:
-            complain(error)
-            damaged = True
-            continue
+    damaged: list[Refusal] = []
+    for account in book.accounts(on_damage=damaged.append):
+        it = account.summary(book.clock())
         row = f"{it.number:13} {it.state:19} {_when(it.last_used):20} {it.label}"
         print(it.model_dump_json() if json else row.rstrip())
+    for error in damaged:
+        complain(error)
     raise typer.Exit(2 if damaged else 0)
 
 
@@ -125,9 +117,8 @@ def show(number: Number, json: Json = False) -> None:
         return
     for name, value in summary:
         if value not in (None, ""):
-            print(
-                f"{name.replace('_', ' '):13} {_when(value) if isinstance(value, float) else value}"
-            )
+            shown = _when(value) if isinstance(value, float) else value
+            print(f"{name.replace('_', ' '):13} {shown}")
     print()
     for entry in book.trail(number):
         details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
@@ -156,7 +147,7 @@ def erase(number: Number) -> None:
 
 @app.command()
 def backup(file: Path) -> None:
-    """Write every account and the audit trail to a new file, still sealed.
+    """Write the accounts and the audit trail to a new, sealed file.
 
     Example: portero accounts backup monday.backup
     """

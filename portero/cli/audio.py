@@ -36,7 +36,6 @@ def recognize(
 
     Example: portero recognize --lang es --length 6 --json pin.wav
     """
-    from portero.codecs.files import Side
     from portero.config.language import language
     from portero.config.sources import load
     from portero.engines.recogniser import Recogniser
@@ -47,9 +46,7 @@ def recognize(
     for file in progress(files, "Recognising", 0 if sys.stdout.isatty() else len(files)):
         result: dict[str, object] = {"file": file}
         try:
-            digits, confidence = recognise_file(
-                recogniser, Path(file), spoken_in, length, Side(side) if side else None
-            )
+            digits, confidence = recognise_file(recogniser, Path(file), spoken_in, length, side)
             result |= {"digits": digits, "confidence": round(confidence, 3)}
             plain = f"{file}\t{digits or 'no number'}\t{confidence:.2f}"
         except Refusal as error:
@@ -69,7 +66,6 @@ def score(
 
     Example: portero score enrol.tsv trials.tsv > scores.tsv
     """
-    from portero.codecs.files import Side
     from portero.config.sources import load
     from portero.config.tables import read_table
     from portero.evaluation.scoring import Scored, Scorer
@@ -82,28 +78,18 @@ def score(
         errors.append(error)
         complain(error)
 
-    scorer = Scorer(
-        Engines.load(decision), decision.false_accept_rate, Side(side) if side else None, note
-    )
-    list(
-        progress(
-            scorer.enrol(enrolments, enrol.parent),
-            "Enrolling",
-            len({r["speaker"] for r in enrolments}),
-        )
-    )
+    scorer = Scorer(Engines.load(decision), decision.false_accept_rate, side, note)
+    speakers, files = {row["speaker"] for row in enrolments}, {row["path"] for row in claims}
+    list(progress(scorer.enrol(enrolments, enrol.parent), "Enrolling", len(speakers)))
     scores: dict[int, Scored] = {}
-    for some in progress(
-        scorer.score(claims, trials.parent), "Scoring", len({r["path"] for r in claims})
-    ):
+    for some in progress(scorer.score(claims, trials.parent), "Scoring", len(files)):
         scores |= some
     table = csv.writer(sys.stdout, "excel-tab", lineterminator="\n")
     table.writerow(["speaker", "path", "llr", "accept"])
     for index, row in enumerate(claims):
         llr, accept = scores.get(index, (math.nan, False))
-        table.writerow(
-            [row["speaker"], row["path"], f"{llr:.3f}" if math.isfinite(llr) else "", int(accept)]
-        )
+        shown = f"{llr:.3f}" if math.isfinite(llr) else ""
+        table.writerow([row["speaker"], row["path"], shown, int(accept)])
     raise typer.Exit(2 if errors else 0)
 
 
@@ -137,6 +123,5 @@ def channel(
     simulated = Channel.of(overridden(Settings(), flags).channel)
     if target.exists() and source.exists() and target.samefile(source):
         raise Refusal(f"{target}: that is the input, which would be lost; name another file")
-    chosen = files.Side(side) if side else None
-    level = level_of(files.one_side(source, chosen)) if noise else 0
-    files.write(target, simulated.stream(files.one_side(source, chosen), level))
+    level = level_of(files.one_side(source, side)) if noise else 0
+    files.write(target, simulated.stream(files.one_side(source, side), level))

@@ -22,7 +22,9 @@ To call it yourself:
 
 
 def demo(lang: Annotated[str, typer.Option(help="en, es, fr, ca, gl or eu.")] = "en") -> None:
-    """Start a throw-away server on loopback, and make real SIP calls to it with synthetic voices.
+    """Make real SIP calls to a throw-away server.
+
+    It listens on loopback, and the callers have synthetic voices.
 
     Example: portero demo --lang es
     """

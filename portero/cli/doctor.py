@@ -1,13 +1,18 @@
 """portero doctor"""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import typer
 
 from portero.config.errors import Refusal
 
-Check = tuple[str, Callable[[], str], bool]
-"""A name; a check that says what it found, or raises `Refusal`; and whether calls need it."""
+
+class Check(NamedTuple):
+    name: str
+    look: Callable[[], object]
+    """Says what it found, or raises `Refusal`."""
+    needed: bool = False
 
 
 def doctor() -> None:
@@ -16,77 +21,80 @@ def doctor() -> None:
     Example: portero doctor
     """
     broken = False
-    for name, check, needed in _checks():
+    for name, look, needed in [*_of_the_site(), *_of_the_machine()]:
         try:
-            mark, found = "ok", check()
+            mark, found = "ok", look()
         except Refusal as error:
-            mark, found = "MISSING" if needed else "optional", str(error)
+            mark, found = "MISSING" if needed else "optional", error
             broken |= needed
         print(f"{mark:9} {name:10} {found}")
     raise typer.Exit(broken)
 
 
-def _checks() -> Iterator[Check]:
+def _of_the_site() -> Iterator[Check]:
     from portero.accounts.vault import Vault
-    from portero.codecs.catalogue import codec
     from portero.codecs.channel import Channel
     from portero.config.sources import home, load, settings_file
-    from portero.engines import campp, hub, whisper
     from portero.ivr.prompts import Prompts
-    from portero.ivr.sip import exchange, kamailio, process
+    from portero.ivr.sip.exchange import check_free
 
-    def settings() -> str:
+    def source() -> object:
         Channel.of(load().channel)
         return (
-            str(settings_file())
-            if settings_file().exists()
-            else f"the defaults; no {settings_file()}"
+            settings_file() if settings_file().exists() else f"the defaults; no {settings_file()}"
         )
 
-    def store() -> str:
-        if load().store.redis is None and not (home() / "portero.db").exists():
+    yield Check("settings", source, needed=True)
+    try:
+        settings = load()
+    except Refusal:
+        return  # the check above says why
+
+    def store() -> object:
+        if settings.store.redis is None and not (home() / "portero.db").exists():
             return f"none yet; one will be made in {home()}"
-        return str(Vault.open(load().store).store)
+        return Vault.open(settings.store).store
 
     def prompts() -> str:
-        Prompts(load().dialogue)
-        return ", ".join(load().dialogue.languages)
+        Prompts(settings.dialogue)
+        return ", ".join(settings.dialogue.languages)
 
     def port() -> str:
-        exchange.check_free(load().sip.listen)
-        return f"{load().sip.listen} is free"
+        check_free(settings.sip.listen)
+        return f"{settings.sip.listen} is free"
 
-    def model(which: hub.Model) -> str:
-        return str(
-            _or(
-                which.find(),
-                f"{which.title} is not here yet. `portero demo` fetches it from"
-                f" huggingface.co/{which.repository}; or put {which.file} in the folder"
-                " PORTERO_MODELS",
-            )
+    yield Check("store", store, needed=True)
+    yield Check("prompts", prompts, needed=True)
+    yield Check("SIP port", port)
+
+
+def _of_the_machine() -> Iterator[Check]:
+    from portero.codecs.catalogue import codec
+    from portero.engines import campp, hub, whisper
+    from portero.ivr.sip.kamailio import NO_KAMAILIO, find_kamailio
+    from portero.ivr.sip.process import NO_PJSUA2, has_pjsua2
+
+    def model(which: hub.Model) -> object:
+        remedy = (
+            f"{which.title} is not here yet. `portero demo` fetches it from"
+            f" huggingface.co/{which.repository}; or put {which.file} in the folder PORTERO_MODELS"
         )
+        return _or(which.find(), remedy)
 
-    def encoder(name: str) -> str:
+    def simulated(name: str) -> str:
         codec(name).encoder()
         return "can be simulated"
 
-    yield "settings", settings, True
-    yield "store", store, True
-    yield "prompts", prompts, True
-    yield "pjsua2", lambda: _or(process.has_pjsua2() and "installed", process.NO_PJSUA2), True
-    yield "SIP port", port, False
-    yield (
-        "Whisper",
-        lambda: str(whisper.converted()) if whisper.converted().exists() else model(whisper.MODEL),
-        False,
-    )
-    yield "CAM++", lambda: model(campp.MODEL), False
-    yield "Kamailio", lambda: _or(kamailio.find_kamailio(), kamailio.NO_KAMAILIO), False
-    yield "G.729", lambda: encoder("g729"), False
-    yield "AMR", lambda: encoder("amr"), False
+    encoder = hub.cache() / whisper.GRAPH
+    yield Check("pjsua2", lambda: _or(has_pjsua2() and "installed", NO_PJSUA2), needed=True)
+    yield Check("Whisper", lambda: encoder if encoder.exists() else model(whisper.MODEL))
+    yield Check("CAM++", lambda: model(campp.MODEL))
+    yield Check("Kamailio", lambda: _or(find_kamailio(), NO_KAMAILIO))
+    yield Check("G.729", lambda: simulated("g729"))
+    yield Check("AMR", lambda: simulated("amr"))
 
 
-def _or(found: object, remedy: str) -> str:
+def _or(found: object, remedy: str) -> object:
     if not found:
         raise Refusal(remedy)
-    return str(found)
+    return found

@@ -57,15 +57,11 @@ def evaluate(
         voice_tables.by_group(study),
     ]
     if not quick:
-        chosen = background or background_lang or background_codec
-        speech = (
-            evaluating.background_from(background or corpus, background_lang, background_codec)
-            if chosen
-            else []
-        )
-        described = " ".join(
-            filter(None, [str(background or "this corpus"), background_lang, background_codec])
-        )
+        source, speech = background or corpus, []
+        if background or background_lang or background_codec:
+            speech = evaluating.background_from(source, background_lang, background_codec)
+        words = str(background or "this corpus"), background_lang, background_codec
+        described = " ".join(filter(None, words))
         tables += evaluating.paper_studies(study, speech, described)
     about: dict[str, object] = {
         "corpus": str(corpus),
@@ -96,11 +92,8 @@ def calibrate(
         raise Refusal(f"{out}: is there already; name another with --out")
     settings = load(decision__false_accept_rate=rate)
     study, whole = _study(corpus, babble, settings)
-    out.write_text(
-        site_calibration.calibrate(study, settings.decision.false_accept_rate).model_dump_json(
-            indent=2
-        )
-    )
+    fitted = site_calibration.calibrate(study, settings.decision.false_accept_rate)
+    out.write_text(fitted.model_dump_json(indent=2))
     tell(f'To use it, set decision.calibration = "{out.absolute()}".')
     raise typer.Exit(0 if whole else 2)
 
@@ -114,17 +107,20 @@ def bench(
         int | None, typer.Option(help="The server's lines; as many as calls if left out.")
     ] = None,
 ) -> None:
-    """Measure load and latency, with real calls to a throw-away server on loopback. Linux only.
+    """Measure load and latency, with real calls.
+
+    They go to a throw-away server on loopback. Linux only.
 
     Example: portero bench --calls 40 --seconds 60
     """
     from portero.evaluation.bench import bench as run
+    from portero.evaluation.crowd import BUSY, RIGHT
 
     tell(f"Holding {calls} calls; this takes about {seconds + 55:.0f} s.")
     figures = run(calls, seconds, lines or calls)
     print(json.dumps(figures, indent=2))
     assert isinstance(figures["calls"], dict)
-    raise typer.Exit(bool(figures["calls"].keys() - {"right", "turned away as busy"}))
+    raise typer.Exit(bool(figures["calls"].keys() - {RIGHT, BUSY}))
 
 
 def _study(corpus: Path, babble: Path | None, settings: "Settings") -> tuple["Study", bool]:
@@ -142,6 +138,5 @@ def _study(corpus: Path, babble: Path | None, settings: "Settings") -> tuple["St
         else:
             usable.append(each)
     voices = Voices.load(settings.decision.calibration)
-    return Study(
-        usable, voices, evaluating.talk_from(babble), Channel.of(settings.channel), progress
-    ), len(usable) == len(listed)
+    talk, channel = evaluating.talk_from(babble), Channel.of(settings.channel)
+    return Study(usable, voices, talk, channel, progress), len(usable) == len(listed)

@@ -37,7 +37,7 @@ def rotate() -> None:
 
 @app.command()
 def public() -> None:
-    """Print the public key with which a service checks the tokens of granted calls.
+    """Print the public key that checks the tokens of granted calls.
 
     Example: portero keys public > portero.pem
     """

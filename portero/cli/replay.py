@@ -1,6 +1,5 @@
 """portero replay"""
 
-import os
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -46,11 +45,12 @@ def replay(
         typer.Option("--set", metavar="KEY=VALUE", help="Such as decision.false_accept_rate=0.01."),
     ] = None,
 ) -> None:
-    """Run a recorded call through the dialogue, and show why it ended as it did.
+    """Show why a recorded call ended as it did.
 
-    No account is changed. Example: portero replay call.wav --account 1001 --lang es
+    It is run through the dialogue again, and no account is changed.
+
+    Example: portero replay call.wav --account 1001 --lang es
     """
-    from portero.codecs.files import Side
     from portero.ivr.replay import page, replaying
     from portero.ivr.transcript import transcript
 
@@ -61,32 +61,18 @@ def replay(
     if file is None:
         raise typer.BadParameter("name a file, or use --list")
     changes = channel_flags(codec, noise, snr, loss) | {"route__language": lang}
-    changes |= {
-        key.replace(".", "__"): value
-        for key, _, value in (each.partition("=") for each in set_ or ())
-    }
+    for key, _, value in (each.partition("=") for each in set_ or ()):
+        changes[key.replace(".", "__")] = value
     if html and html.exists() and html.samefile(file):
         raise Refusal(f"{html}: that is the recording, which would be lost; name another file")
-    replayed = replaying.replay(
-        file, book, settings, changes, account, Side(side) if side else None, call
-    )
+    replayed = replaying.replay(file, book, settings, changes, account, side, call)
     replaying.note(book, whoami(), replayed, reveal=reveal)
     print(*transcript(replayed.call.moments, replayed.rules, reveal=reveal), sep="\n")
     print("", *replayed.notes, sep="\n")
     if html:
-        with open(
-            html, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
-        ) as out:
-            out.write(
-                page.page(
-                    file.name,
-                    replayed.call,
-                    replayed.audio,
-                    replayed.rules,
-                    replayed.notes,
-                    reveal=reveal,
-                )
-            )
+        text = page.page(file.name, replayed, reveal=reveal)
+        html.touch(0o600)
+        html.write_text(text, "utf-8")
 
 
 def _list(book: "Book", folder: Path | None) -> None:

@@ -54,12 +54,11 @@ def simulate(
     stage = running.stage_maker(
         "audio" if audio else "sip" if sip else "remote" if server else "text", server
     )
+    variants = running.Matrix.parse(matrix, text=not (audio or sip or server))
     results: list[report.Result] = []
     for path in list(loading.find(scripts)):
         try:
-            for result in running.run(
-                path, stage, running.Matrix.parse(matrix, text=not (audio or sip or server))
-            ):
+            for result in running.run(path, stage, variants):
                 results.append(result)
                 if json:
                     print(result.json())

@@ -63,12 +63,9 @@ def calls(path: Path) -> list[CapturedCall]:
         elif not by_id and _rtp(packet):
             ends = frozenset([packet.source, packet.destination])
             name = "RTP from {}:{}".format(*packet.source)
-            flows.setdefault(
-                ends,
-                CapturedCall(
-                    name, start=packet.time, theirs={packet.source}, ours={packet.destination}
-                ),
-            )
+            call = CapturedCall(name, start=packet.time, theirs={packet.source})
+            call.ours.add(packet.destination)
+            flows.setdefault(ends, call)
             counts[ends] += 1
     found = [call for call in by_id.values() if call.ours and call.theirs]
     found = found or [call for ends, call in flows.items() if counts[ends] >= _FEWEST_PACKETS]
@@ -82,10 +79,9 @@ def media(path: Path, call: CapturedCall) -> Media:
     if call.encrypted:
         raise Refusal(f"{path}: the call is encrypted (SRTP); replay Portero's own recording of it")
     sides: tuple[list[_Rtp], list[_Rtp]] = ([], [])
+    stop = min(call.stop, call.start + LONGEST)
     for packet in packets(path):
-        if call.start <= packet.time <= min(call.stop, call.start + LONGEST) and (
-            rtp := _rtp(packet)
-        ):
+        if call.start <= packet.time <= stop and (rtp := _rtp(packet)):
             if packet.destination in call.ours:
                 sides[0].append(rtp)
             elif packet.source in call.ours or packet.destination in call.theirs:
@@ -110,10 +106,8 @@ def _signal(packet: Packet, by_id: dict[str, CapturedCall]) -> None:
     if text.startswith("INVITE") and call_id not in by_id:
         users = found(r"\AINVITE sips?:([^@\s]*)@"), found(r"^(?:From|f) *:.*?sips?:([^@\s]*)@")
         by_id[call_id] = CapturedCall(call_id, *users, start=packet.time, origin=packet.source)
-    if (call := by_id.get(call_id)) is None or call.origin not in (
-        packet.source,
-        packet.destination,
-    ):
+    call = by_id.get(call_id)
+    if call is None or call.origin not in (packet.source, packet.destination):
         return  # or it is the same message, past a proxy
     if text.startswith("BYE"):
         call.stop = packet.time
@@ -125,9 +119,7 @@ def _signal(packet: Packet, by_id: dict[str, CapturedCall]) -> None:
         callers = packet.source == call.origin
         (call.theirs if callers else call.ours).add((found(r"^c=IN IP[46] (\S+)"), int(port)))
         if not callers:
-            call.ours.add(
-                (packet.source[0], int(port))
-            )  # behind NAT, its SDP names another address
+            call.ours.add((packet.source[0], int(port)))  # behind NAT, the SDP names another
             call.encrypted = "a=crypto" in text or "a=fingerprint" in text
         maps = re.findall(r"^a=rtpmap:(\d+) ([\w.-]+)", text, re.M)
         call.encodings |= {int(kind): name.lower() for kind, name in maps}

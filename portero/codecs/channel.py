@@ -16,7 +16,7 @@ from portero.config.settings import ChannelSettings
 USUAL_LEVEL: Decibels = -26
 """What speech on a line is taken to be when it cannot be measured first (ITU-T P.56)."""
 
-Stage = Callable[[Audio], Audio]
+Effect = Callable[[Audio], Audio]
 
 
 @dataclass(frozen=True)
@@ -52,43 +52,43 @@ class Channel:
 
     def stream(self, blocks: Iterable[Audio], level: Decibels) -> Iterator[Audio]:
         """As many samples as go in, with the codecs' buffering taken out."""
-        stage, owed = self._stages(level), 0
+        effect, owed = self._effects(level), 0
         for block in blocks:
-            out = stage(block)
+            out = effect(block)
             owed += len(block) - len(out)
             yield out
         while owed > 0:
-            out = stage(silence(0.06))[:owed]
+            out = effect(silence(0.06))[:owed]
             owed -= len(out)
             yield out
 
-    def live(self) -> Stage:
-        """A stage that gives as many samples as it is given, late where a codec buffers."""
-        stage, ready = self._stages(USUAL_LEVEL), NO_AUDIO
+    def live(self) -> Effect:
+        """An effect that gives as many samples as it is given, late where a codec buffers."""
+        effect, ready = self._effects(USUAL_LEVEL), NO_AUDIO
 
         def steadily(audio: Audio) -> Audio:
             nonlocal ready
-            ready = np.concatenate([ready, stage(audio)])
+            ready = np.concatenate([ready, effect(audio)])
             ready = np.pad(ready, (max(len(audio) - len(ready), 0), 0))
             out, ready = ready[: len(audio)], ready[len(audio) :]
             return out
 
-        return steadily if self.codecs or self.noise is not None or self.loss else stage
+        return steadily if self.codecs or self.noise is not None or self.loss else effect
 
-    def _stages(self, level: Decibels) -> Stage:
+    def _effects(self, level: Decibels) -> Effect:
         rng = np.random.default_rng(self.seed)
-        stages: list[Stage] = []
+        effects: list[Effect] = []
         if self.noise is not None:
-            stages.append(_Noise(self.noise, level - self.snr, rng))
+            effects.append(_Noise(self.noise, level - self.snr, rng))
         hops = self.codecs or ((_LINEAR,) if self.loss else ())
         for index, hop in enumerate(hops, 1):
-            stages.append(
+            effects.append(
                 _Hop(hop, _losses(self.loss * (index == len(hops)), self.burst, *rng.spawn(1)))
             )
 
         def in_turn(audio: Audio) -> Audio:
-            for stage in stages:
-                audio = stage(audio)
+            for effect in effects:
+                audio = effect(audio)
             return audio
 
         return in_turn

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import av
 import numpy as np
@@ -35,9 +35,7 @@ SUFFIXES = {
 }
 
 
-class Side(StrEnum):
-    LEFT = "left"
-    RIGHT = "right"
+Side: TypeAlias = Literal["left", "right"]
 
 
 def read(path: Path, *, longest: Seconds = LONGEST) -> Audio:
@@ -62,7 +60,7 @@ def one_side(path: Path, side: Side | None) -> Iterator[Audio]:
     for block in blocks(path):
         if side is None and differ(block[0], block[-1]):
             raise two_sides(path)
-        yield block[-1 if side is Side.RIGHT else 0]
+        yield block[-1 if side == "right" else 0]
 
 
 def differ(left: Audio, right: Audio) -> bool:

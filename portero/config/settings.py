@@ -125,10 +125,10 @@ class SipSettings(Section):
 
     @model_validator(mode="after")
     def _closed_by_default(self) -> Self:
-        if not is_loopback(self.listen) and not self.allow:
-            raise ValueError('to listen off loopback, say who may call: allow = ["10.0.0.0/24"]')
         if self.listen.startswith("0.0.0.0:"):
             raise ValueError("listen should name one address of this host, not 0.0.0.0")
+        if not is_loopback(self.listen) and not self.allow:
+            raise ValueError('to listen off loopback, say who may call: allow = ["10.0.0.0/24"]')
         return self
 
 

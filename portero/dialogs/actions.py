@@ -13,7 +13,7 @@ class Prompt(NamedTuple):
     id: str
 
 
-class Speech(Flag):
+class Expect(Flag):
     NONE = 0
     NUMBER = auto()
     NAME = auto()
@@ -31,7 +31,7 @@ class Ask:
     prompts: tuple[Prompt, ...] = field(repr=False)
     keys: int = LONGEST_ENTRY
     """So many keys end the entry, as do `#` and a pause."""
-    speech: Speech = Speech.NONE
+    speech: Expect = Expect.NONE
     length: int | None = None
     """The digits in a spoken number, if known."""
     dictation: bool = False

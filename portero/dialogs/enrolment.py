@@ -2,7 +2,7 @@
 
 import string
 
-from portero.dialogs.actions import CheckCode, CheckTake, Enrol, Speech
+from portero.dialogs.actions import CheckCode, CheckTake, Enrol, Expect
 from portero.dialogs.memory import (
     Memory,
     Outcome,
@@ -72,7 +72,7 @@ TABLE = Table(
         "code": lambda m: [m.ask_keys("key_code", count=CODE_DIGITS)],
         "check_code": lambda m: [CheckCode(m.account, m.code)],
         "consent": lambda m: [m.ask_keys("consent", count=1)],
-        "name": lambda m: [m.ask_speech("say_name", Speech.NAME)],
+        "name": lambda m: [m.ask_speech("say_name", Expect.NAME)],
         "string": lambda m: [m.ask_to_repeat("repeat" if len(m.turns) == TAKES else "repeat_more")],
         "check_string": lambda m: [CheckTake(m.turns[-1], m.turns[:-1])],
         "enrol": lambda m: [enrol(m)],

@@ -9,7 +9,7 @@ from enum import StrEnum, auto
 from typing import Literal
 
 from portero.config.settings import DialogueSettings, Route
-from portero.dialogs.actions import LONGEST_ENTRY, Ask, Prompt, Say, Speech
+from portero.dialogs.actions import LONGEST_ENTRY, Ask, Expect, Prompt, Say
 from portero.dialogs.events import Event, Found, Heard, Keyed, Signal
 
 RANDOM_DIGITS = 5
@@ -84,15 +84,15 @@ class Memory:
     def ask_keys(self, *ids: str, count: int = LONGEST_ENTRY) -> Ask:
         return Ask(self.say(*ids).prompts, keys=count)
 
-    def ask_speech(self, prompt: str, speech: Speech) -> Ask:
+    def ask_speech(self, prompt: str, speech: Expect) -> Ask:
         return Ask(self.say(prompt).prompts, speech=speech)
 
     def ask_pin(self, prompt: str) -> Ask:
-        return Ask(self.say(prompt).prompts, speech=Speech.NUMBER, length=self.rules.pin_length)
+        return Ask(self.say(prompt).prompts, speech=Expect.NUMBER, length=self.rules.pin_length)
 
     def ask_to_repeat(self, prompt: str) -> Ask:
         prompts = self.say(prompt, *spelt(self.prompted)).prompts
-        return Ask(prompts, speech=Speech.NUMBER, length=RANDOM_DIGITS, dictation=True)
+        return Ask(prompts, speech=Expect.NUMBER, length=RANDOM_DIGITS, dictation=True)
 
 
 def spelt(digits: str) -> list[str]:

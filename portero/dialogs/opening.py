@@ -1,6 +1,6 @@
 """The language, the menu, and who is calling."""
 
-from portero.dialogs.actions import LONGEST_ENTRY, Ask, FindName, Prompt, Speech
+from portero.dialogs.actions import LONGEST_ENTRY, Ask, Expect, FindName, Prompt
 from portero.dialogs.events import Heard
 from portero.dialogs.memory import Memory
 from portero.dialogs.table import SAME, Row, Table, key
@@ -17,8 +17,8 @@ def language_menu(m: Memory) -> Ask:
 
 def ask_who(m: Memory) -> Ask:
     if m.rules.by_name and not m.account_was_spoken:
-        return m.ask_speech("ask_name", Speech.NAME | Speech.NUMBER)
-    return m.ask_speech("ask_account", Speech.NUMBER)
+        return m.ask_speech("ask_name", Expect.NAME | Expect.NUMBER)
+    return m.ask_speech("ask_account", Expect.NUMBER)
 
 
 def language_known(m: Memory) -> bool:

@@ -12,7 +12,7 @@ from portero.codecs.files import read
 from portero.config.errors import Refusal
 from portero.config.language import SHIPPED
 from portero.engines.recogniser import Recogniser
-from portero.evaluation import paper_tables, voice_tables
+from portero.evaluation import fusion_tables, paper_tables, voice_tables
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.speakers import takes
 from portero.evaluation.study import Study, Table
@@ -53,7 +53,7 @@ def background_from(corpus: Path, language: str, through: str) -> list[Audio]:
 def paper_studies(study: Study, background: Sequence[Audio], described: str) -> Iterator[Table]:
     codecs, recogniser = list(filter(_available, voice_tables.CODECS)), Recogniser()
     yield paper_tables.verifiers(study, background, described)
-    yield from paper_tables.fusion_rules(study, recogniser)
+    yield from fusion_tables.fusion_rules(study, recogniser)
     yield voice_tables.by_codec(study, codecs)
     yield paper_tables.recognition(study, recogniser, codecs)
     yield voice_tables.by_occasions(study)

@@ -53,8 +53,8 @@ class Phone:
 
     def offer(self, direction: str = "sendrecv", port: int | None = None) -> str:
         return (
-            f"v=0\r\no=- 1 {self._cseq + 1} IN IP4 127.0.0.1\r\ns=-\r\nc=IN IP4 127.0.0.1\r\nt=0"
-            " 0\r\n"
+            f"v=0\r\no=- 1 {self._cseq + 1} IN IP4 127.0.0.1\r\ns=-\r\n"
+            "c=IN IP4 127.0.0.1\r\nt=0 0\r\n"
             f"m=audio {port or self.rtp.getsockname()[1]} RTP/AVP {PCMU} {EVENTS}\r\n"
             f"a=rtpmap:{EVENTS} telephone-event/8000\r\na={direction}\r\n"
         )
@@ -63,17 +63,7 @@ class Phone:
         """Call, or make a new offer in the call. Returns the final status."""
         answer = self.ask("INVITE", offer or self.offer(), "Content-Type: application/sdp\r\n")
         if (status := int(answer.split()[1])) == 200:
-            self._to, self._target = (
-                header(answer, "To"),
-                header(answer, "Contact").partition("<")[2].partition(">")[0],
-            )
-            self._routes = (
-                self._routes or re.findall(r"^Record-Route: *(.*?)\r", answer, re.M)[::-1]
-            )
-            self.far_media = (
-                re.findall(r"c=IN IP4 (\S+)", answer)[0],
-                int(re.findall(r"m=audio (\d+)", answer)[0]),
-            )
+            self._follow(answer)
             if acknowledge:
                 self.request("ACK")
         return status
@@ -83,10 +73,8 @@ class Phone:
         message = self.request(method, body, headers)
         for tick in range(1, 2000):
             for response in self._signalling():
-                if (
-                    response.split()[1] >= "200"
-                    and header(response, "CSeq") == f"{self._cseq} {method}"
-                ):
+                final = response.split()[1] >= "200"
+                if final and header(response, "CSeq") == f"{self._cseq} {method}":
                     return response
             time.sleep(0.005)
             if tick % 200 == 0:
@@ -115,18 +103,13 @@ class Phone:
         """As RFC 4733 has it, with the end sent three times; from its `first` packet on."""
         packets = [(0, FRAME), (0, 2 * FRAME), *[(0x80, 3 * FRAME)] * 3]
         for index, (end, length) in list(enumerate(packets))[first:]:
-            self.send(
-                EVENTS | 0x80 * (index == 0),
-                self.stamp,
-                struct.pack("!BBH", _KEYS.index(key), end | 10, length),
-            )
+            event = struct.pack("!BBH", _KEYS.index(key), end | 10, length)
+            self.send(EVENTS | 0x80 * (index == 0), self.stamp, event)
 
     def send(self, kind: int, stamp: int, payload: bytes) -> None:
         self._sequence += 1
-        self.rtp.sendto(
-            struct.pack("!BBHII", 0x80, kind, self._sequence % 65536, stamp, 1) + payload,
-            self.far_media,
-        )
+        head = struct.pack("!BBHII", 0x80, kind, self._sequence % 65536, stamp, 1)
+        self.rtp.sendto(head + payload, self.far_media)
 
     def listen(self) -> Iterator[tuple[float, Audio]]:
         """The packets that have come, with their time. Raises `HungUp` after a BYE."""
@@ -152,6 +135,13 @@ class Phone:
     def respond(self, request: str) -> str:
         return "501 Not Implemented" if request.startswith("REFER") else "200 OK"
 
+    def _follow(self, answer: str) -> None:
+        self._to = header(answer, "To")
+        self._target = header(answer, "Contact").partition("<")[2].partition(">")[0]
+        self._routes = self._routes or re.findall(r"^Record-Route: *(.*?)\r", answer, re.M)[::-1]
+        hosts, ports = re.findall(r"c=IN IP4 (\S+)", answer), re.findall(r"m=audio (\d+)", answer)
+        self.far_media = hosts[0], int(ports[0])
+
     def _signalling(self) -> Iterator[str]:
         """The responses that have come. Requests are answered."""
         with suppress(BlockingIOError):
@@ -162,12 +152,8 @@ class Phone:
                     continue
                 self.requests.append(message)
                 copied = "".join(re.findall(r"^(?:Via|From|To|Call-ID|CSeq):.*\n", message, re.M))
-                self.sip.sendto(
-                    (
-                        f"SIP/2.0 {self.respond(message)}\r\n{copied}Content-Length: 0\r\n\r\n"
-                    ).encode(),
-                    source,
-                )
+                response = f"SIP/2.0 {self.respond(message)}\r\n{copied}Content-Length: 0\r\n\r\n"
+                self.sip.sendto(response.encode(), source)
 
 
 def header(message: str, name: str) -> str:

@@ -21,9 +21,9 @@ def shown(cell: Cell, column: str) -> tuple[str, str]:
     scale = 100 if column.endswith("%") else 1
     if isinstance(cell, Estimate):
         return f"{scale * cell.value:.2f}", f"{scale * cell.low:.2f} to {scale * cell.high:.2f}"
-    return f"{scale * cell:.2f}" if isinstance(cell, float) else "-" if cell is None else str(
-        cell
-    ), ""
+    if isinstance(cell, float):
+        return f"{scale * cell:.2f}", ""
+    return "-" if cell is None else str(cell), ""
 
 
 def as_markdown(table: Table) -> str:
@@ -90,7 +90,7 @@ def _histograms(table: Table) -> str:
     ):
         axes.hist(impostors, 40, density=True, alpha=0.6, label="impostors", color="#b3402e")
         axes.hist(owners, 25, density=True, alpha=0.6, label="owners", color="#2c7a4b")
-        axes.axvline(threshold, color="black", label="threshold")
+        axes.axvline(threshold, color="black", label="median threshold")
         axes.set(title=name, xlabel="Log-likelihood ratio", yticks=[])
     figure.axes[0].legend()
     return _embedded(figure)

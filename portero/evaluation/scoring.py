@@ -1,7 +1,6 @@
 """The voice check alone, on files: some speakers stand for a site's accounts."""
 
 import functools
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from portero.accounts.book import shuffled
 from portero.codecs.audio import RATE, duration
 from portero.codecs.files import Side
 from portero.config.errors import Refusal
 from portero.config.tables import Row
 from portero.engines.activity import condensed
-from portero.engines.cohort import Cohort
+from portero.engines.cohort import SiteCohort
 from portero.engines.recogniser import best_phones
 from portero.engines.voiceprint import Sample, Voiceprint, pooled
 from portero.engines.voices import Claim
@@ -49,9 +49,8 @@ class Scorer:
         for row in rows:
             by_speaker[row["speaker"]].append(_located(row, folder))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for speaker, voiceprint in zip(
-                by_speaker, pool.map(self._voiceprint, by_speaker.values()), strict=True
-            ):
+            voiceprints = pool.map(self._voiceprint, by_speaker.values())
+            for speaker, voiceprint in zip(by_speaker, voiceprints, strict=True):
                 if voiceprint:
                     self._voiceprints[speaker] = voiceprint
                 yield
@@ -89,16 +88,13 @@ class Scorer:
         except Refusal as error:
             self._complain(error)
             return pooled([])
-        sound = condensed(audio)
+        sound, voices = condensed(audio), self._engines.voices
         glimpse = sound[max(len(sound) - _GLIMPSE, 0) // 2 :][:_GLIMPSE]
-        if len(best_phones(self._engines.recogniser.sounds(glimpse))) < max(
-            _FEWEST_PHONES * duration(glimpse), 2
-        ):
+        phones = best_phones(self._engines.recogniser.sounds(glimpse))
+        if len(phones) < max(_FEWEST_PHONES * duration(glimpse), 2):
             return pooled([])
-        voices, audio = (
-            self._engines.voices,
-            audio if len(audio) <= MOST_SPEECH else sound[:MOST_SPEECH],
-        )
+        if len(audio) > MOST_SPEECH:
+            audio = sound[:MOST_SPEECH]
         sample = voices.sample(audio)
         return voices.for_enrolment(audio, sample) if enrolling else sample
 
@@ -107,13 +103,10 @@ class Scorer:
         return voices.claim(voiceprint, self._cohort.near(voices.models(voiceprint), speaker))
 
     @functools.cached_property
-    def _cohort(self) -> Cohort:
-        shuffled = sorted(
-            self._voiceprints, key=lambda name: hashlib.sha256(name.encode()).digest()
-        )
-        return self._engines.voices.cohort(
-            {name: self._voiceprints[name] for name in shuffled[: roster.SIZE]}
-        )
+    def _cohort(self) -> SiteCohort:
+        sample = sorted(self._voiceprints, key=shuffled)[: roster.SIZE]
+        voices = self._engines.voices
+        return voices.cohort({name: voices.models(self._voiceprints[name]) for name in sample})
 
 
 def _located(row: Row, folder: Path) -> Path:

@@ -13,7 +13,7 @@ SHORTEST, SPLICED = 3, 6
 
 
 @dataclass(frozen=True)
-class Spoken:
+class DigitString:
     digits: str
     parts: tuple[Recording, ...]
 
@@ -30,11 +30,13 @@ class Spoken:
         return np.concatenate([*pieces, silence(0.2)])
 
 
-def strings(recordings: Sequence[Recording]) -> Iterator[Spoken]:
+def strings(recordings: Sequence[Recording]) -> Iterator[DigitString]:
     """Of one speaker. No recording is used twice."""
-    yield from (Spoken(each.digits, (each,)) for each in recordings if len(each.digits) >= SHORTEST)
+    yield from (
+        DigitString(each.digits, (each,)) for each in recordings if len(each.digits) >= SHORTEST
+    )
     singles = [each for each in recordings if len(each.digits) == 1]
     shuffled = [singles[index] for index in np.random.default_rng(0).permutation(len(singles))]
     for start in range(0, len(shuffled) - SPLICED + 1, SPLICED):
         parts = tuple(shuffled[start : start + SPLICED])
-        yield Spoken("".join(part.digits for part in parts), parts)
+        yield DigitString("".join(part.digits for part in parts), parts)

@@ -62,23 +62,24 @@ class Call:
             except Exception as error:
                 log.error("call failed: %s", described(error), extra={"call": self.ring.id})
                 event = Signal.FAULT
+        self._sign_off()
+        return memory.outcome
+
+    def _sign_off(self) -> None:
+        memory = self.dialogue.memory
+        details = dict(self.desk.details, language=memory.language, seconds=self._turns.now)
+        for moment in self.moments:
+            if isinstance(moment.action, Verify):
+                details["verdict_ms"] = round(1000 * moment.took)
         try:
-            details = dict(self.desk.details, language=memory.language, seconds=self._turns.now)
-            if took := [
-                moment.took for moment in self.moments if isinstance(moment.action, Verify)
-            ]:
-                details["verdict_ms"] = round(1000 * took[-1])
             self.desk.visit.end(memory.account, memory.outcome, details)
         except Refusal as error:
             log.error("call not noted: %s", error, extra={"call": self.ring.id})
-        return memory.outcome
 
     def _answer(self) -> Event:
         memory = self.dialogue.memory
         memory.tied_account = self._site.book.tied_to(self.ring.caller)
-        _ = (
-            self.desk.members
-        )  # if they are due to be read again, it is better now than at a verdict
+        _ = self.desk.members  # if they are due to be read again, better now than at a verdict
         self._turns.wait(self.desk.visit.wait())
         return Signal.DONE
 
@@ -111,9 +112,8 @@ class Call:
                 readings = tuple(reading.digits for reading in answer.hearing.readings)
                 return Heard(len(self.desk.utterances) - 1, readings, answer.flaw)
             case Transfer():
-                return (
-                    Signal.DONE if self._turns.transfer(self._handover(action)) else Signal.REFUSED
-                )
+                went = self._turns.transfer(self._handover(action))
+                return Signal.DONE if went else Signal.REFUSED
         return self.desk.do(action)
 
     def _handover(self, transfer: Transfer) -> Handover:

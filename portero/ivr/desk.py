@@ -97,13 +97,9 @@ class Desk:
         said = [pin, *answers] if pin else answers
 
         def weigh(against: Voiceprint) -> Weighed:
-            claim, rate = (
-                self._claim(against, task.account),
-                self._site.settings.decision.false_accept_rate,
-            )
-            return decision.weigh(
-                claim, pin.sample if pin else None, [a.sample for a in answers], rate
-            )
+            samples = pin.sample if pin else None, [answer.sample for answer in answers]
+            rate = self._site.settings.decision.false_accept_rate
+            return decision.weigh(self._claim(against, task.account), *samples, rate)
 
         weighed = weigh(voiceprint)
         if weighed.voice is Voice.IN_DOUBT and not task.last:
@@ -153,26 +149,24 @@ class Desk:
         return self._claim(voiceprint, self.granted.account)
 
     def _same_voice(self, take: Utterance, earlier: Sequence[Utterance]) -> bool:
-        if not self.granted and not earlier:
-            return bool(take.sample.rows)
         voices = self._site.voices
-        claim = (
-            self._owner()
-            if self.granted
-            else voices.claim(voices.enrol(_pooled(earlier)), Neighbours())
-        )
+        if self.granted:
+            claim = self._owner()
+        elif earlier:
+            claim = voices.claim(voices.enrol(_pooled(earlier)), Neighbours())
+        else:
+            return bool(take.sample.rows)
         return claim.llr(take.sample) >= decision.UNLIKE
 
     def _enrol(self, task: actions.Enrol) -> Event:
         takes, now = self._turns(task.takes), self._site.book.clock()
+        voiceprint = self._site.voices.enrol(pooled(take.enrolment_sample for take in takes))
         enrolment = Enrolment(
             consented=now,
             language=task.language,
             pin=Secret.of(task.pin),
             name=self.utterances[task.name].name,
-            voiceprint=self._site.voices.enrol(
-                pooled(take.enrolment_sample for take in takes)
-            ).dump(),
+            voiceprint=voiceprint.dump(),
             first_fingerprints=tuple(take.fingerprint for take in takes),
             last_used=now,
         )

@@ -1,6 +1,5 @@
 """Portero's own recordings: a call's line and all that its verdict rested on, sealed."""
 
-import os
 import time
 import zlib
 from pathlib import Path
@@ -12,8 +11,9 @@ from portero.accounts.callers import Details
 from portero.accounts.keys import Damaged, Keyring
 from portero.accounts.record import Account, Record
 from portero.accounts.vault import Vault
-from portero.codecs.audio import FRAME, Audio, to_pcm
+from portero.codecs.audio import FRAME, FRAME_TIME, Audio, to_pcm
 from portero.config.errors import Refusal
+from portero.config.private import new_file
 from portero.config.settings import ChannelSettings, DecisionSettings, DialogueSettings, Route
 from portero.dialogs.actions import Ask, FindName, Prompt, Say
 from portero.dialogs.events import Found
@@ -71,15 +71,8 @@ class Recording(Record):
         when = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.started))
         path = folder / f"{when}_{self.ring.id}{''.join(f'-{n}-' for n in self.numbers)}{SUFFIX}"
         packed = zlib.compress(self.model_dump_json().encode(), 1)
-        partial = path.with_suffix(".partial")
-        try:
-            with open(
-                partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)
-            ) as file:
-                file.write(_MAGIC + vault.keyring.seal(vault.key_id(), "a recording", packed))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with new_file(path) as file:
+            file.write(_MAGIC + vault.keyring.seal(vault.key_id(), "a recording", packed))
 
     @classmethod
     def load(cls, path: Path, keyring: Keyring) -> Self:
@@ -119,7 +112,7 @@ class Recorder:
         memory, desk = call.dialogue.memory, call.desk
         tied = memory.tied_account
         cues = [
-            Cue(frame=round(moment.start * 50), prompts=moment.action.prompts)
+            Cue(frame=round(moment.start / FRAME_TIME), prompts=moment.action.prompts)
             for moment in call.moments
             if isinstance(moment.action, Ask | Say)
         ]
@@ -128,6 +121,8 @@ class Recorder:
             for m in call.moments
             if isinstance(m.event, Found) and isinstance(m.action, FindName)
         ]
+        accounts = {tied: site.book.account(tied)} | desk.as_found
+        prompts = {prompt for cue in cues for prompt in cue.prompts}
         return Recording(
             ring=call.ring,
             started=call.started,
@@ -137,17 +132,13 @@ class Recorder:
             pcm=bytes(self._pcm),
             presses=tuple(self._presses),
             cues=tuple(cues),
-            prompts={
-                "/".join(p): to_pcm(booth.prompts.audio(p)) for cue in cues for p in cue.prompts
-            },
+            prompts={"/".join(each): to_pcm(booth.prompts.audio(each)) for each in prompts},
             dialogue=site.settings.dialogue,
             decision=site.settings.decision,
             channel=site.settings.channel,
             route=memory.route,
             verifiers=booth.engines.voices.names,
-            accounts=tuple(
-                filter(None, ({tied: site.book.account(tied)} | desk.as_found).values())
-            ),
+            accounts=tuple(filter(None, accounts.values())),
             names={number: desk.members.names[number] for number in found},
             neighbours={number: each.dump() for number, each in desk.neighbours.items()},
         )

@@ -13,7 +13,7 @@ import numpy as np
 from portero.accounts.book import Book
 from portero.accounts.overlay import Overlay
 from portero.accounts.vault import Vault
-from portero.codecs.audio import FRAME, Audio, frames, levels, silence
+from portero.codecs.audio import FRAME, FRAME_TIME, RATE, Audio, duration, frames, levels, silence
 from portero.codecs.channel import Channel
 from portero.config.language import Language
 from portero.config.settings import Settings
@@ -31,19 +31,14 @@ from portero.ivr.turns import AudioTurns
 from portero.ivr.utterance import Engines, Utterance
 
 _RUN_OUT = 5  # seconds of silence after the tape, in which its last turn can end
-_STRETCH = 40 * 8000  # samples searched for prompts at a time
+_STRETCH = 40 * RATE  # samples searched for prompts at a time
 
 
 class _TapeLine:
     def __init__(self, tape: Tape) -> None:
         last_key = max((time for time, _ in tape.keys), default=0)
-        self._frames = deque[Audio](
-            frames(
-                np.concatenate(
-                    [tape.caller, silence(_RUN_OUT + max(last_key - len(tape.caller) / 8000, 0))]
-                )
-            )
-        )
+        run_out = silence(_RUN_OUT + max(last_key - duration(tape.caller), 0))
+        self._frames = deque[Audio](frames(np.concatenate([tape.caller, run_out])))
         self._keys, self._now = deque(tape.keys), 0.0
 
     def receive(self) -> Audio | Key | Hold:
@@ -51,7 +46,7 @@ class _TapeLine:
             return self._keys.popleft()[1]
         if not self._frames:
             raise HungUp
-        self._now += 0.02
+        self._now += FRAME_TIME
         return self._frames.popleft()
 
     def play(self, audio: Audio) -> None:
@@ -99,11 +94,8 @@ def replay(
     drawn = deque(_prompted(spots))
 
     copy = Book(Vault(Overlay(book.vault.store), book.vault.keyring), book.clock)
-    site = Site(
-        settings.model_copy(update={"recordings": Settings().recordings, "webhook": None}),
-        copy,
-        engines.voices,
-    )
+    quiet = settings.model_copy(update={"recordings": Settings().recordings, "webhook": None})
+    site = Site(quiet, copy, engines.voices)
     line = _TapeLine(replace(tape, caller=_without_prompts(tape, spots)))
     listener = _Listener(line, engines, lambda _: silence(0), Channel.of(settings.channel))
     listener.given = {"language": "1", "menu": "1", "who": account} if account else {}

@@ -1,7 +1,7 @@
 """One of Portero's own recordings, against the account as it was then."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,9 +86,7 @@ class Playback:
         pass
 
     def transfer(self, handover: Handover) -> bool:
-        later: Sequence[Prompt] = [
-            p for cue in self._recording.cues[self._cue :] for p in cue.prompts
-        ]
+        later = (prompt for cue in self._recording.cues[self._cue :] for prompt in cue.prompts)
         return all(prompt.id != "transfer_failed" for prompt in later)
 
 
@@ -105,12 +103,8 @@ def replay(recording: Recording, settings: Settings, engines: Engines) -> tuple[
     """The call, and whether it went another way than it did."""
     book = Book(Vault.in_memory(), lambda: recording.started)
     book.copy_in(recording.accounts)
-    site = Site(
-        settings,
-        book,
-        engines.voices,
-        Members(_Recalled(recording.neighbours), recording.names, set()),
-    )
+    members = Members(_Recalled(recording.neighbours), recording.names, set())
+    site = Site(settings, book, engines.voices, members)
     playback = Playback(recording)
     turns = AudioTurns(playback, engines, playback.render, Channel.of(settings.channel))
     call = Call(site, recording.ring, turns, playback.draw)

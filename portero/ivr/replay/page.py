@@ -2,43 +2,25 @@
 
 import base64
 import io
-from collections.abc import Sequence
 
 import jinja2
 import numpy as np
 import soundfile
 
 from portero.codecs.audio import RATE, Audio, duration
-from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask, Verify
-from portero.dialogs.events import Heard, Keyed
-from portero.ivr.call import Call
+from portero.dialogs.events import Event, Heard, Keyed
+from portero.ivr.replay.replaying import Replayed
 from portero.ivr.transcript import transcript, why
 
 _COLUMNS = 900
 
 
-def page(
-    title: str,
-    call: Call,
-    audio: Audio,
-    rules: DialogueSettings,
-    notes: Sequence[str],
-    *,
-    reveal: bool,
-) -> str:
+def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
+    call, audio = replayed.call, replayed.audio
     seconds = max(duration(audio), call.moments[-1].end if call.moments else 0, 1)
     turns = [
-        (
-            100 * m.start / seconds,
-            100 * (m.end - m.start) / seconds,
-            m.state,
-            "keys"
-            if isinstance(m.event, Keyed)
-            else "speech"
-            if isinstance(m.event, Heard)
-            else "silence",
-        )
+        (100 * m.start / seconds, 100 * (m.end - m.start) / seconds, m.state, _kind(m.event))
         for m in call.moments
         if isinstance(m.action, Ask)
     ]
@@ -48,14 +30,18 @@ def page(
     return templates.get_template("page.html").render(
         title=title,
         outcome=call.dialogue.memory.outcome,
-        notes=notes,
+        notes=replayed.notes,
         seconds=seconds,
         waveform=_outline(audio, seconds, _COLUMNS if reveal else min(int(seconds), _COLUMNS)),
         turns=turns,
-        remarks=transcript(call.moments, rules, reveal=reveal),
+        remarks=transcript(call.moments, replayed.rules, reveal=reveal),
         verdicts=[(m, why(m.details)) for m in call.moments if isinstance(m.action, Verify)],
         sound=_wav(audio) if reveal else None,
     )
+
+
+def _kind(event: Event) -> str:
+    return {Keyed: "keys", Heard: "speech"}.get(type(event), "silence")
 
 
 def _outline(audio: Audio, seconds: float, columns: int) -> str:

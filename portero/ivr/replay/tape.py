@@ -15,16 +15,7 @@ from portero.ivr.prompts import Prompts
 from portero.ivr.spotter import Spotter
 
 _CAPTURES = (".pcap", ".pcapng", ".cap")
-_TELLING = (
-    "language",
-    "menu",
-    "ask_account",
-    "ask_pin",
-    "repeat",
-    "say_new_pin",
-    "say_again",
-    "granted",
-)
+_TELLING = "language menu ask_account ask_pin repeat say_new_pin say_again granted"
 
 
 @dataclass(frozen=True)
@@ -46,13 +37,13 @@ def read_tape(
     if len(sides) == 1 or (side is None and not files.differ(left, right)):
         return Tape(left)
     side = side or _callers_side(path, left, right)
-    return Tape(left, right) if side is Side.LEFT else Tape(right, left)
+    return Tape(left, right) if side == "left" else Tape(right, left)
 
 
 def _callers_side(path: Path, left: Audio, right: Audio) -> Side:
     for is_other in (lambda audio: speech_level(audio) < -70, _has_prompts):
         if (verdicts := (is_other(left), is_other(right))).count(True) == 1:
-            return Side.RIGHT if verdicts[0] else Side.LEFT
+            return "right" if verdicts[0] else "left"
     raise files.two_sides(path)
 
 
@@ -65,7 +56,7 @@ def _has_prompts(audio: Audio) -> bool:
 def _spotter() -> Spotter:
     rules = DialogueSettings()
     return Spotter(
-        Prompts(rules), [Prompt(code, id) for code in rules.languages for id in _TELLING]
+        Prompts(rules), [Prompt(code, id) for code in rules.languages for id in _TELLING.split()]
     )
 
 

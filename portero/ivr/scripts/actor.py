@@ -39,6 +39,7 @@ class Actor:
         self._steps = deque(call.steps)
         self._heard: list[str] = []
         self._last: Step | None = None
+        self._ran_out = False
         self.failure: Failure | None = None
         self.told: list[Sequence[Prompt] | Step] = []
         """Both sides of the call, as the caller knows them."""
@@ -64,6 +65,7 @@ class Actor:
     def answer(self) -> Step | None:
         """The answer to what has been heard, with its blanks filled in. None means hang up."""
         if (step := self._again() or self._next()) is None:
+            self._ran_out = True
             return None
         self._last = step
         if step.repeat and not self._digits():
@@ -72,27 +74,23 @@ class Actor:
         if step.repeat:
             step = step.model_copy(update={"say": self._digits(), "repeat": False})
         if step.press:
-            keys = step.press.replace("$code", self._notes.code).replace(
-                "$account", self._notes.account
-            )
+            keys = step.press.replace("$code", self._notes.code)
+            keys = keys.replace("$account", self._notes.account)
             if "key_account" in self._heard or keys.rstrip("#") in self._notes.codes:
                 self._notes.account = keys.rstrip("#")
             step = step.model_copy(update={"press": keys.replace(" ", "")})
         self._heard = []
         self.told.append(step)
-        return (
-            None
-            if step.hang_up
-            else step.model_copy(update={"voice": step.voice or self.call.voice})
-        )
+        voiced = step.model_copy(update={"voice": step.voice or self.call.voice})
+        return None if step.hang_up else voiced
 
     def finish(self, outcome: Outcome) -> None:
         if (step := self._next()) and not step.hang_up:
             self._fail(step, f"the call had ended, {outcome}, before this step")
         if not self.failure and outcome != self.call.outcome:
-            self.failure = Failure(
-                self.call.line, f"the outcome was {outcome}, not {self.call.outcome}"
-            )
+            hint = "; the steps ran out before the last question" * self._ran_out
+            message = f"the outcome was {outcome}, not {self.call.outcome}{hint}"
+            self.failure = Failure(self.call.line, message)
 
     def _again(self) -> Step | None:
         """The last answer, if Portero wants it again and no step is written for that.

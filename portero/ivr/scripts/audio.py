@@ -17,7 +17,7 @@ from portero.ivr.scripts.actor import Actor
 from portero.ivr.scripts.handset import Handset, ScriptLine
 from portero.ivr.scripts.script import Script, Step
 from portero.ivr.scripts.stage import Stage
-from portero.ivr.scripts.voices import Speaker
+from portero.ivr.scripts.voices import Splicer
 from portero.ivr.site import Booth, Site
 from portero.ivr.spotter import Spotter
 from portero.ivr.utterance import Engines, Spoken, Utterance
@@ -31,15 +31,12 @@ class AudioStage(Stage):
     def __init__(self, script: Script, path: Path) -> None:
         super().__init__(script, path)
         self.channel = Channel.of(script.channel)
-        self.speaker = Speaker(self.language, path.parent, script.channel.seed)
+        self.splicer = Splicer(self.language, path.parent, script.channel.seed)
         self.spotter = spotter_for(self.settings.dialogue, self.language.code)
-        steps = [step for call in script.calls for step in call.steps]
+        voices = {step.voice or call.voice for call in script.calls for step in call.steps}
         try:
-            for voice in {
-                *(call.voice for call in script.calls),
-                *(s.voice for s in steps if s.voice),
-            }:
-                self.speaker.clips(voice)
+            for voice in voices:
+                self.splicer.clips(voice)
         except Refusal as error:
             raise Refusal(f"{path}: {error}") from None
 
@@ -55,14 +52,14 @@ class AudioStage(Stage):
         return Site(self.settings, self.book, self.booth.engines.voices)
 
     def _connect(self, actor: Actor) -> tuple[Outcome, Call | None]:
-        handset = Handset(actor, self.spotter, self.speaker)
+        handset = Handset(actor, self.spotter, self.splicer)
         line = ScriptLine(handset, transfers=actor.call.transfer == "works")
         ended = self._run(actor, self.booth.turns(line))
         handset.finish()
         return ended
 
     def _utterance(self, said: str, voice: str) -> Utterance:
-        audio = self.channel.through(np.pad(self.speaker(said, voice), RATE // 4))
+        audio = self.channel.through(np.pad(self.splicer(said, voice), RATE // 4))
         return Spoken(audio, self.booth.engines, self.language, None)
 
 

@@ -11,7 +11,8 @@ from portero.engines.endpointer import level
 from portero.ivr.line import Handover, Hold, HungUp, Key
 from portero.ivr.prompts import DIGITS
 from portero.ivr.scripts.actor import Actor
-from portero.ivr.scripts.voices import Speaker
+from portero.ivr.scripts.script import Step
+from portero.ivr.scripts.voices import Splicer
 from portero.ivr.spotter import Spotter
 
 # In frames of 20 ms.
@@ -26,8 +27,8 @@ _NO_QUESTION = ("goodbye", "apology", "transfer_failed")
 
 
 class Handset:
-    def __init__(self, actor: Actor, spotter: Spotter, speaker: Speaker) -> None:
-        self._actor, self._spotter, self._speaker = actor, spotter, speaker
+    def __init__(self, actor: Actor, spotter: Spotter, splicer: Splicer) -> None:
+        self._actor, self._spotter, self._splicer = actor, spotter, splicer
         self._heard: list[Audio] = []
         self._quiet = 0
         self._mood = self._converse()
@@ -67,16 +68,17 @@ class Handset:
                     yield from [None] * (_BETWEEN_KEYS if index else 0)
                     yield Key(key)
             elif not step.silence:
-                speech = (
-                    read(step.play, longest=60)
-                    if step.play
-                    else self._speaker(str(step.say), str(step.voice), step.manner)
-                )
+                speech = self._speech(step)
                 yield speech
                 yield from [None] * (len(speech) // FRAME - 1)
             yield from self._await_reply(
                 spoke=not step.press and not step.silence, cut_short=cut_short
             )
+
+    def _speech(self, step: Step) -> Audio:
+        if step.play:
+            return read(step.play, longest=60)
+        return self._splicer(str(step.say), str(step.voice), step.manner)
 
     def _await_reply(self, *, spoke: bool, cut_short: bool) -> Iterator[None]:
         while cut_short and self._quiet < _GAP:  # the rest of the prompt that was cut off

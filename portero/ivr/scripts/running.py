@@ -50,15 +50,11 @@ class Matrix:
 
     def variants(self, script: Script) -> Iterator[tuple[str, Script]]:
         for code, codec in itertools.product(self.languages or [""], self.codecs or [""]):
-            chain = (
-                ChannelSettings.model_validate({"codecs": codec}).codecs
-                if codec
-                else script.channel.codecs
-            )
-            changes = {
-                "language": code or script.language,
-                "channel": script.channel.model_copy(update={"codecs": chain}),
-            }
+            channel = script.channel
+            if codec:
+                chain = ChannelSettings.model_validate({"codecs": codec}).codecs
+                channel = channel.model_copy(update={"codecs": chain})
+            changes = {"language": code or script.language, "channel": channel}
             yield ", ".join(filter(None, [code, codec])), script.model_copy(update=changes)
 
 

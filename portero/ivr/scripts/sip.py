@@ -76,7 +76,7 @@ class RemoteStage(AudioStage):
         return Outcome.AGENT if asked else endings[-1] if endings else Outcome.INCOMPLETE, None
 
     def _dial(self, actor: Actor, headers: dict[str, str]) -> None:
-        handset = Handset(actor, self.spotter, self.speaker)
+        handset = Handset(actor, self.spotter, self.splicer)
         target = f"sip:{quote(self._dialled(actor) or 'portero', '+')}@{self.address}"
         with self.dialler.line() as line:
             if not line.dial(target, actor.call.caller, headers):

@@ -18,7 +18,7 @@ TAKES = 2
 Clips = dict[str, list[Audio]]
 
 
-class Speaker:
+class Splicer:
     def __init__(self, language: Language, folder: Path, seed: int = 0) -> None:
         """`folder` is the script's, in which the tester's own voices are looked for."""
         self._language, self._folder = language, folder

@@ -1,0 +1,111 @@
+"""Many callers at once, each making one verification after another over SIP."""
+
+import random
+import threading
+import time
+from collections import Counter, deque
+from contextlib import closing, suppress
+
+import numpy as np
+
+from portero.codecs.audio import FRAME, FRAME_TIME, Audio, frames, silence
+from portero.config.errors import Refusal
+from portero.dialogs.actions import Prompt
+from portero.evaluation.phone import Phone
+from portero.ivr.line import HungUp, Key
+from portero.ivr.prompts import DIGITS, Prompts
+from portero.ivr.scripts.actor import Actor, Notes
+from portero.ivr.scripts.audio import AudioStage
+from portero.ivr.scripts.handset import Handset
+from portero.ivr.scripts.script import Script, ScriptedCall
+from portero.ivr.spotter import Spotter
+
+PIN = "402871"
+SCRIPT = Script.model_validate(
+    {
+        "accounts": [{"number": "1", "pin": PIN}],
+        "calls": [{"steps": ["repeat"], "outcome": "granted"}],
+    }
+)
+_HEARD = "ask_account ask_pin repeat repeat_more granted denied goodbye"
+RIGHT, BUSY = "right", "turned away as busy"
+
+
+def spotter_of(prompts: Prompts) -> Spotter:
+    """Of the few prompts that a verification needs, since each one costs the callers time."""
+    return Spotter(prompts, [Prompt("en", name) for name in (*_HEARD.split(), *DIGITS)])
+
+
+def converse(phone: Phone, handset: Handset, gaps: Counter[int]) -> None:
+    """In real time, until either end hangs up."""
+    mouth: deque[Audio] = deque()
+    start, last, tick, quiet = time.time(), 0.0, time.monotonic(), silence(FRAME_TIME)
+    with suppress(HungUp):
+        while time.time() < (last or start) + 10:
+            for arrival, frame in phone.listen():
+                if last:
+                    gaps[round(1000 * (arrival - last))] += 1
+                last = arrival
+                if isinstance(act := handset(frame), Key):
+                    phone.press(act.key)
+                elif act is not None:
+                    mouth.extend(frames(np.pad(act, (0, FRAME))))
+            phone.speak(mouth.popleft() if mouth else quiet)
+            # After a stall, a burst would make the far end's jitter buffer drop audio to catch up.
+            tick = max(tick + FRAME_TIME, time.monotonic() - FRAME_TIME)
+            time.sleep(max(tick - time.monotonic(), 0))
+    handset.finish()
+
+
+def verification(account: int, owner: bool) -> ScriptedCall:
+    steps = [{"press": "1", "interrupt": True}, {"press": f"{account}#"}, {"say": PIN}, "repeat"]
+    return ScriptedCall.model_validate(
+        {
+            "voice": "alto" if owner else "soprano",
+            "steps": steps,
+            "patient": True,
+            "outcome": "granted",
+        }
+    )
+
+
+class Crowd:
+    def __init__(self, stage: AudioStage, address: str) -> None:
+        self._splicer, self._spotter = stage.splicer, spotter_of(stage.booth.prompts)
+        self._address, self._lock = address, threading.Lock()
+        self.talking = set[Phone]()
+        self.outcomes = Counter[str]()
+        self.delays: list[int] = []
+        """In frames."""
+        self.gaps = Counter[int]()
+        """By whole milliseconds."""
+
+    def keep_calling(self, account: int, start: float, stop: float) -> None:
+        """Nine times in ten as the owner, and otherwise with the PIN and another voice."""
+        time.sleep(max(start - time.monotonic(), 0))
+        rng = random.Random(account)
+        while time.monotonic() < stop:
+            with closing(Phone(self._address, caller=f"bench{account}")) as phone:
+                try:
+                    answered = phone.invite() == 200
+                    outcome = self._verify(phone, account, rng.random() < 0.9) if answered else BUSY
+                except Refusal:
+                    outcome = "not answered"
+            with self._lock:
+                self.outcomes[outcome] += 1
+            if outcome == BUSY:
+                time.sleep(2)
+
+    def _verify(self, phone: Phone, account: int, owner: bool) -> str:
+        actor, gaps = Actor(verification(account, owner), Notes(), lambda _: None), Counter[int]()
+        handset = Handset(actor, self._spotter, self._splicer)
+        self.talking.add(phone)
+        converse(phone, handset, gaps)
+        self.talking.remove(phone)
+        with self._lock:
+            self.gaps += gaps
+            self.delays += handset.delays
+        right, wrong = ("granted", "denied") if owner else ("denied", "granted")
+        if wrong in actor.all_heard:
+            return f"wrongly {wrong}"
+        return RIGHT if right in actor.all_heard else "no verdict"
