@@ -74,6 +74,9 @@ class Baresip:
         message = json.dumps({"command": command, "params": str(parameters)})
         self._control.sendall(f"{len(message)}:{message},".encode())
 
+    def vanish(self):
+        self._process.kill()
+
     def said(self, text):
         with suppress(BlockingIOError):
             self.events += self._control.recv(65536).decode()
@@ -82,7 +85,10 @@ class Baresip:
     def call(self, target, handset):
         """Make the call, and do as the handset says until one end hangs up."""
         self.order("dial", target)
-        dump = eventually(lambda: next(self._folder.glob("dump-*-dec.wav"), None))
+        self.converse(handset)
+
+    def converse(self, handset):
+        dump = eventually(lambda: max(self._folder.glob("dump-*-dec.wav"), default=None))
         with dump.open("rb") as heard, suppress(HungUp):
             eventually(lambda: dump.stat().st_size > 44)
             every = int.from_bytes(heard.read(44)[24:28], "little") // RATE

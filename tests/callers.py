@@ -12,19 +12,23 @@ from portero.accounts.vault import Vault
 from portero.config.language import language
 from portero.config.settings import DialogueSettings
 from portero.config.sources import load
-from portero.evaluation.bench import converse
+from portero.evaluation.crowd import converse
 from portero.evaluation.phone import Phone
 from portero.ivr.scripts.actor import Actor, Notes
 from portero.ivr.scripts.audio import AudioStage, spotter_for
 from portero.ivr.scripts.handset import Handset
 from portero.ivr.scripts.script import Script, ScriptedCall
 from portero.ivr.scripts.stage import Stage
-from portero.ivr.scripts.voices import Speaker
+from portero.ivr.scripts.voices import Splicer
 
 PIN = "402871"
 OWNER = f"accounts: [{{number: 1001, pin: {PIN}}}]\n"
 TO_THE_PIN = "{press: 1, interrupt: true}, {press: 1001#, interrupt: true}"
 GET_IN = f"{TO_THE_PIN}, say: {PIN}, repeat"
+
+
+def accounts(count):
+    return f"accounts: [{', '.join(f'{{number: {1001 + n}, pin: {PIN}}}' for n in range(count))}]"
 
 
 def script(text) -> Script:
@@ -62,10 +66,10 @@ def enrol_at_home(head=OWNER) -> Book:
     return book
 
 
-def handset(steps, voice="alto", notes=None, speaker=None, spotter=None):
+def handset(steps, voice="alto", notes=None, splicer=None, spotter=None):
     actor = Actor(call(steps, voice=voice, patient=True), notes or Notes(), lambda step: None)
-    speaker = speaker or Speaker(language("en"), Path(), seed=id(actor))
-    return actor, Handset(actor, spotter or spotter_for(DialogueSettings(), "en"), speaker)
+    splicer = splicer or Splicer(language("en"), Path(), seed=id(actor))
+    return actor, Handset(actor, spotter or spotter_for(DialogueSettings(), "en"), splicer)
 
 
 def ring(address, steps, phone=None, **more):

@@ -10,9 +10,10 @@ from hypothesis import HealthCheck, settings
 from portero.accounts.book import Book
 from portero.accounts.vault import Vault
 from portero.config.settings import DecisionSettings
+from portero.engines import hub, whisper
 from portero.ivr.scripts import audio
 from portero.ivr.sip.exchange import free_ports
-from tests.support import ROOT, SHARED, Clock, RedisServer, needs_sip, portero
+from tests.support import ROOT, SHARED, Clock, RedisServer, needs_sip, portero, program
 
 settings.register_profile(
     "quick",
@@ -73,11 +74,9 @@ def neural(engines):
 @pytest.fixture
 def without_campp(engines, tmp_path, monkeypatch):
     """Whisper is ready, as `engines` has seen to, and the hub is out of reach."""
-    from portero.engines import whisper
-
     cache = tmp_path / "cache" / "portero"
     cache.mkdir(parents=True)
-    (cache / whisper.converted().name).symlink_to(whisper.converted())
+    (cache / whisper.GRAPH).symlink_to(hub.cache() / whisper.GRAPH)
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache.parent))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
@@ -87,6 +86,18 @@ def without_campp(engines, tmp_path, monkeypatch):
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """A self-signed certificate for loopback, and its key."""
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    making = (
+        "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
+        f" -keyout {key} -out {certificate}"
+    )
+    subprocess.run([program("openssl"), *making.split()], check=True, capture_output=True)
+    return {"key": str(key), "certificate": str(certificate)}
 
 
 @pytest.fixture

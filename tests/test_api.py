@@ -2,6 +2,8 @@ import base64
 import hmac
 import http.server
 import json
+import os
+import ssl
 import threading
 import urllib.error
 import urllib.request
@@ -67,6 +69,21 @@ def test_an_operator_manages_accounts_behind_the_token(api):
         assert api("GET /accounts/404")[0] == 404
         events = [entry["event"] for entry in api("GET /accounts/1/audit")[1]]
         assert events == ["added", "code_issued", "code_issued", "unlocked", "erased"]
+
+
+@needs_sip
+def test_with_tls_it_answers_https_and_nothing_in_the_clear(api, tls):
+    settings = {f"PORTERO_HTTP__TLS__{name.upper()}": path for name, path in tls.items()}
+    request = urllib.request.Request(
+        f"https://{os.environ['PORTERO_HTTP__LISTEN']}/accounts",
+        headers={"Authorization": f"Bearer {SECRET}"},
+    )
+    with Serving(**settings):
+        trusting = ssl.create_default_context(cafile=tls["certificate"])
+        with urllib.request.urlopen(request, timeout=20, context=trusting) as response:
+            assert json.load(response) == []
+        with pytest.raises(OSError):
+            api("GET /accounts")
 
 
 class Hook(http.server.BaseHTTPRequestHandler):

@@ -1,12 +1,15 @@
 """A real softphone calls `portero serve`."""
 
 import random
-import subprocess
+import time
+from contextlib import closing
 
 import numpy as np
+import pytest
 
 from portero.codecs.audio import at_level, silence
 from portero.codecs.files import read
+from portero.evaluation.phone import Phone
 from portero.ivr.scripts.actor import Notes
 from tests.baresip import Baresip
 from tests.callers import GET_IN, PIN, enrol_at_home, handset
@@ -40,10 +43,10 @@ def now(keys):
 
 def test_a_real_voice_enrols_gets_in_changes_its_pin_and_outlives_a_restart(corpus, neural, home):
     code = portero("accounts", "add", "1001").stdout.strip()
-    speaker, notes = Fsdd(corpus), Notes({"1001": code})
+    splicer, notes = Fsdd(corpus), Notes({"1001": code})
 
     def dial(server, phone, steps, voice="jackson"):
-        actor, listening = handset(steps, voice, notes, speaker)
+        actor, listening = handset(steps, voice, notes, splicer)
         phone.call(f"sip:en@{server.address}", listening)
         return actor.all_heard
 
@@ -79,16 +82,11 @@ def test_a_real_voice_enrols_gets_in_changes_its_pin_and_outlives_a_restart(corp
     assert not [secret for secret in (PIN, NEW_PIN, code) if secret.encode() in written]
 
 
-def test_srtp_over_tls_through_kamailio(tmp_path, engines):
+def test_srtp_over_tls_through_kamailio(tls, engines):
     program("kamailio")
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    making = (
-        f"req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -keyout {key} -out {certificate}"
-    )
-    subprocess.run([program("openssl"), *making.split()], check=True, capture_output=True)
     enrol_at_home()
-    tls = {"PORTERO_SIP__TLS__KEY": str(key), "PORTERO_SIP__TLS__CERTIFICATE": str(certificate)}
-    with Serving(PORTERO_SIP__SRTP="required", **tls) as server:
+    settings = {f"PORTERO_SIP__TLS__{name.upper()}": path for name, path in tls.items()}
+    with Serving(PORTERO_SIP__SRTP="required", **settings) as server:
         host, port = server.address.split(":")
         with Baresip("audio_codecs=PCMU;mediaenc=srtp-mand") as phone:
             actor, listening = handset(GET_IN)
@@ -108,9 +106,61 @@ def test_baresip_cannot_hold_a_token_in_a_referral_and_is_bridged(service, engin
         assert service.next() == "let in 1001"
 
 
-def test_gsm(engines):
+@pytest.mark.parametrize("options", ["audio_codecs=GSM", "audio_codecs=PCMA;ptime=40"])
+def test_another_codec_or_longer_packets(engines, options):
     enrol_at_home()
-    with Serving() as server, Baresip("audio_codecs=GSM") as phone:
+    with Serving() as server, Baresip(options) as phone:
         actor, listening = handset(GET_IN)
         phone.call(f"sip:en@{server.address}", listening)
     assert "granted" in actor.all_heard
+
+
+def test_after_hold_and_resume_the_question_is_asked_again(engines):
+    with Serving("--log-level", "debug") as server, Baresip() as phone:
+        phone.order("dial", f"sip:en@{server.address}")
+        eventually(lambda: phone.said("CALL_ESTABLISHED"))
+        time.sleep(1)
+        phone.order("hold")
+        time.sleep(15)
+        assert not server.said("menu: ")
+        phone.order("resume")
+        eventually(lambda: server.said("menu: <Signal.RESTART"))
+        time.sleep(1)
+        phone.order("sndcode", "1")
+        eventually(lambda: server.said("menu: Keyed"))
+
+
+def test_an_intruders_burst_presses_no_key_hears_nothing_and_ends_the_call(engines):
+    with Serving("--log-level", "debug") as server, Baresip() as phone:
+        phone.order("dial", f"sip:en@{server.address}")
+        eventually(lambda: phone.said("CALL_ESTABLISHED"))
+        time.sleep(1)
+        [worker] = server.children("sip.worker")
+        intruder = Phone(server.address)
+        for port in {each.laddr.port for each in worker.net_connections("udp")}:
+            intruder.far_media = ("127.0.0.1", port)
+            for _ in range(30):
+                intruder.speak(silence(0.02))
+            intruder.press("2")
+        eventually(lambda: server.said("incomplete: the media came from another address"))
+        assert not list(intruder.listen())
+        assert not server.said("Keyed")
+
+
+def test_a_phone_that_vanishes_frees_the_line_and_nothing_crosses_to_the_next(engines):
+    with Serving("--lines", 1) as server, Baresip() as gone, Baresip() as phone:
+        target = f"sip:en@{server.address}"
+        gone.order("dial", target)
+        eventually(lambda: gone.said("CALL_ESTABLISHED"))
+        for key in "199":
+            time.sleep(0.5)
+            gone.order("sndcode", key)
+        time.sleep(0.5)
+        gone.vanish()
+        with closing(Phone(server.address)) as second:
+            assert second.invite() == 486
+        eventually(lambda: server.said("the caller vanished"), 60)
+        for steps, heard in (("press: 1, hang up", ["menu", "ask_account"]), ("hang up", ["menu"])):
+            actor, listening = handset(steps)
+            phone.call(target, listening)
+            assert actor.all_heard == heard

@@ -13,7 +13,7 @@ from docs.generate import pages
 from portero.codecs import files
 from portero.config.language import language
 from portero.config.sources import load
-from portero.ivr.scripts.voices import Speaker
+from portero.ivr.scripts.voices import Splicer
 from tests.callers import PIN, enrol_at_home
 from tests.support import ROOT, portero
 
@@ -55,7 +55,7 @@ def test_the_commands_run(page, tmp_path, neural):
     if page.name == "audio.md":
         enrol_at_home()
         for name in ("pin.wav", "call.wav"):
-            files.write(tmp_path / name, [Speaker(language("en"), tmp_path, 1)(PIN, "alto")])
+            files.write(tmp_path / name, [Splicer(language("en"), tmp_path, 1)(PIN, "alto")])
         for name in ("enrol.tsv", "trials.tsv"):
             (tmp_path / name).write_text("speaker\tpath\na\tpin.wav\n")
     for line in re.findall(r"^portero (.*)", "".join(blocks(page, "sh")), re.M):

@@ -13,13 +13,11 @@ import psutil
 import pytest
 
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Prompt
-from portero.evaluation.bench import HEARD
+from portero.evaluation.crowd import spotter_of
 from portero.evaluation.phone import Phone, bound, header
 from portero.ivr.prompts import Prompts
 from portero.ivr.scripts.actor import Notes
 from portero.ivr.sip.exchange import free_ports
-from portero.ivr.spotter import Spotter
 from tests.callers import GET_IN, PIN, TO_THE_PIN, enrol_at_home, ring
 from tests.support import ROOT, Serving, eventually, needs_sip, portero, program
 
@@ -240,6 +238,19 @@ def test_a_server_killed_in_a_pin_change_apologises_leaves_no_child_and_loses_no
         assert "granted" in ring(server.address, GET_IN)
 
 
+def test_a_server_killed_at_the_last_step_of_an_enrolment_keeps_none_of_it_and_the_code_holds():
+    notes = Notes({"1001": portero("accounts", "add", "1001").stdout.strip()})
+    with Serving("--log-level", "debug") as server, ThreadPoolExecutor() as pool:
+        call = pool.submit(ring, server.address, ENROL, notes=notes)
+        eventually(lambda: server.said("check_string: <Signal.DONE"), 120)
+        server.process.kill()
+        assert call.result()[-1] == "apology"
+    assert "awaiting enrolment" in portero("accounts", "show", "1001").stdout
+    with Serving() as server:
+        steps = f"{NOW(2)}, {NOW('1001#')}, {NOW('$code')}, hang up"
+        assert ring(server.address, steps, notes=notes)[-1] == "consent"
+
+
 def test_with_redis_killed_nobody_is_granted_and_service_resumes_when_it_is_back(
     redis, monkeypatch
 ):
@@ -267,7 +278,7 @@ def test_twenty_calls_at_once_that_know_the_pin_get_five_attempts_between_them()
     program("kamailio")
     book = enrol_at_home()
     with Serving("--lines", 20) as server, ThreadPoolExecutor(20) as pool:
-        few = Spotter(Prompts(DialogueSettings()), [Prompt("en", name) for name in HEARD])
+        few = spotter_of(Prompts(DialogueSettings()))
         heard = list(
             pool.map(lambda _: ring(server.address, GET_IN, voice="bass", spotter=few), range(20))
         )
@@ -275,6 +286,21 @@ def test_twenty_calls_at_once_that_know_the_pin_get_five_attempts_between_them()
     assert len(reasons) > 5
     assert sum("locked" not in reason for reason in reasons) == 5
     assert not any("granted" in each for each in heard)
+
+
+def test_a_host_that_falls_behind_answers_busy_until_it_has_caught_up(redis, monkeypatch):
+    program("kamailio")
+    monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
+    calls = max(4, 2 * os.cpu_count()) + 1
+    with Serving("--lines", calls + 4) as server, ExitStack() as stack:
+        phones = [stack.enter_context(closing(Phone(server.address))) for _ in range(calls)]
+        with redis.frozen():
+            assert [phone.invite() for phone in phones] == [200] * calls
+            eventually(lambda: server.said("falling behind"))
+            time.sleep(0.5)
+            assert status(server.address) == 486
+        eventually(lambda: status(server.address) == 200)
+        assert not server.said("call failed")
 
 
 def test_sigterm_lets_a_call_finish_and_takes_no_new_one():

@@ -2,6 +2,7 @@
 
 import shutil
 from collections import deque
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from portero.codecs.channel import Channel
 from portero.config.errors import Refusal
 from portero.config.language import SHIPPED, language
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Ask, Prompt, Speech
+from portero.dialogs.actions import Ask, Expect, Prompt
 from portero.dialogs.events import Keyed, Signal
 from portero.engines import names
 from portero.evaluation.conditions import babble
@@ -20,13 +21,14 @@ from portero.evaluation.rates import digit_errors
 from portero.ivr.keypad import Keypad
 from portero.ivr.line import Key
 from portero.ivr.prompts import Prompts
+from portero.ivr.scripts.voices import Splicer
 from portero.ivr.turns import AudioTurns
 from tests.callers import PIN
 from tests.support import ROOT, json_lines, portero
 
 PROMPTS = Prompts(DialogueSettings())
 ASK_PIN = Ask(
-    tuple(Prompt("en", name) for name in ("no_number", "ask_pin")), speech=Speech.NUMBER, length=6
+    tuple(Prompt("en", name) for name in ("no_number", "ask_pin")), speech=Expect.NUMBER, length=6
 )
 PROMPT_LENGTH = duration(PROMPTS.render(ASK_PIN.prompts))
 
@@ -101,13 +103,21 @@ def test_the_prompts_echo_does_not_barge_in_and_the_caller_still_can(ask, speak)
 @pytest.mark.parametrize("decibels", [-15, -25, -40])
 def test_echoed_random_digits_are_not_an_answer(ask, decibels):
     prompts = tuple(Prompt("en", name) for name in ("repeat", *(f"digit_{d}" for d in "40287")))
-    question = Ask(prompts, speech=Speech.NUMBER, length=5, dictation=True)
+    question = Ask(prompts, speech=Expect.NUMBER, length=5, dictation=True)
     assert ask(Room(silence(0), echo=10 ** (decibels / 20)), question) is Signal.SILENCE
 
 
 @pytest.mark.parametrize("pauses", [(0.1, 1.2), (0.1, 0.1, 2), (1.5,)])
 def test_long_pauses_between_groups_make_one_pin(ask, speak, pauses):
     assert ask(Room(speak(pauses=pauses))) == PIN
+
+
+@pytest.mark.parametrize("pause", [0.2, 0.26, 0.32, 0.38, 0.44, 0.5])
+def test_the_faint_start_of_a_last_digit_does_not_end_the_turn(ask, pause):
+    splicer = Splicer(language("en"), Path())
+    parts = [silence(PROMPT_LENGTH), splicer("59301", "alto"), silence(pause), splicer("6", "alto")]
+    assert ask(line := Room(said := np.concatenate(parts))) == "593016"
+    assert line.now > duration(said) - 0.2
 
 
 @pytest.mark.parametrize("level", [-14, -49])
