@@ -27,10 +27,10 @@ flag overrides both. This page is made by `docs/generate.py`.
 
 A table `[dialled."900123456"]` takes the keys of `[route]`, for calls to that number.
 """
-_DIALOGUES = """# Dialogue diagrams
+_DIALOGUES = """## The dialogues
 
-Made by `docs/generate.py` from the tables in `portero/dialogs/`. An arrow's label is the event,
-then any condition. Questions that are simply asked again are listed under each diagram.
+These are made by `docs/generate.py` from the tables in `portero/dialogs/`. An arrow's label is
+the event, then any condition. Questions that are simply asked again are listed under each diagram.
 """
 
 
@@ -48,7 +48,7 @@ def settings_tables(model: type[BaseModel], name: str = "") -> Iterator[str]:
 
 
 def diagram(table: Table) -> Iterator[str]:
-    yield f"\n## {table.title}\n\n```mermaid\nflowchart TD"
+    yield f"\n### {table.title}\n\n```mermaid\nflowchart TD"
     for row in table.rows:
         sources = row.sources.split()
         for source in ["any"] if len(sources) > 3 or sources == ["*"] else sources:
@@ -61,11 +61,12 @@ def diagram(table: Table) -> Iterator[str]:
 
 
 def pages() -> dict[str, str]:
+    architecture = Path(__file__).with_name("architecture.md").read_text()
+    prose = architecture.partition("## The dialogues")[0]
+    diagrams = (line for table in TABLES for line in diagram(table))
     return {
         "settings.md": "\n".join([_SETTINGS.rstrip(), *settings_tables(Settings), ""]),
-        "dialogues.md": "\n".join(
-            [_DIALOGUES.rstrip(), *(line for table in TABLES for line in diagram(table)), ""]
-        ),
+        "architecture.md": "\n".join([prose + _DIALOGUES.rstrip(), *diagrams, ""]),
         "script.schema.json": json.dumps(Script.model_json_schema(), indent=2) + "\n",
     }
 
