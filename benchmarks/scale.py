@@ -58,6 +58,8 @@ def soak(count: int) -> None:
                     phone.press("1") if tick == 5 else phone.speak(frame)
                     time.sleep(FRAME_TIME)
                 phone.ask("BYE")
+            else:
+                time.sleep(0.2)
             return status
 
     with tempfile.TemporaryDirectory() as home, throwaway.server(home, address, _LINES) as server:

@@ -154,7 +154,7 @@ def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted
 
 def test_the_rebuilt_network_gives_what_the_published_one_does(neural, say):
     audio, model = say("theo", PIN, 0)[:16_000], campp.MODEL.fetch()
-    [[published]] = hub.session(model).run(None, {"x": campp.picture(campp.banks(audio)).mT})
+    published = hub.Session(model)(x=campp.picture(campp.banks(audio)).mT)
     rebuilt = campp.Network(model, adapter=None)(audio)
     assert unit(published.clip(0)) @ unit(rebuilt.clip(0)) > 0.98
 

@@ -44,11 +44,10 @@ class Network:
             return network_graph(model, adapter)
 
         version = hashlib.sha256(adapter.read_bytes()).hexdigest()[:12] if adapter else "plain"
-        self._session = hub.session(hub.built(f"campp-{version}.onnx", build))
+        self._session = hub.Session(hub.built(f"campp-{version}.onnx", build))
 
     def __call__(self, audio: Audio) -> Floats:
-        [[embedding]] = self._session.run(None, {"banks": picture(banks(audio))[None]})
-        return unit(embedding)
+        return unit(self._session(banks=picture(banks(audio))[None]))
 
 
 class NeuralVerifier:

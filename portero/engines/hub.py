@@ -3,18 +3,20 @@
 import hashlib
 import os
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from portero.config.errors import Refusal
-
-if TYPE_CHECKING:
-    import onnxruntime
+from portero.engines.spectra import Floats
 
 WEIGHTS = Path(__file__).parent / "weights"
 """What the project trained itself."""
+# More models at once would finish no sooner, and would crowd out the threads that send packets.
+_CORES = threading.Semaphore(os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -80,16 +82,24 @@ def built(name: str, build: Callable[[], bytes]) -> Path:
     return path
 
 
-def session(model: Path) -> "onnxruntime.InferenceSession":
-    """One thread a model: calls are what runs side by side."""
-    import onnxruntime
+class Session:
+    """A model, which runs on one thread: calls are what runs side by side."""
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    options.enable_mem_pattern = False  # it would keep a plan for every length of input
-    try:
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no base class
-        raise Refusal(f"{model}: not a whole ONNX model; delete it and try again") from error
+    def __init__(self, model: Path) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        options.enable_mem_pattern = False  # it would keep a plan for every length of input
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise Refusal(f"{model}: not a whole ONNX model; delete it and try again") from error
+
+    def __call__(self, **inputs: object) -> Floats:
+        """The output for a batch of one."""
+        with _CORES:
+            [[output]] = self._session.run(None, inputs)
+        return np.asarray(output)

@@ -58,7 +58,7 @@ class Candidates(NamedTuple):
 class Recogniser:
     def __init__(self, head: Path = hub.WEIGHTS / "head.onnx") -> None:
         self._encode = whisper.Encoder()
-        self._head = hub.session(head)
+        self._head = hub.Session(head)
 
     @functools.cached_property
     def _judges(self) -> dict[str, list[float]]:
@@ -72,8 +72,7 @@ class Recogniser:
         if not speech.size:
             return np.zeros((0, len(PHONES)), np.float32)
         told = [LANGUAGES.index(language) if language in LANGUAGES else 0]
-        [[scores]] = self._head.run(None, {"states": self._encode(speech)[None], "language": told})
-        return np.asarray(scores)
+        return self._head(states=self._encode(speech)[None], language=told)
 
     def prepare(self, grammar: Grammar) -> None:
         """Check a grammar's pronunciations now, and not in its first call."""

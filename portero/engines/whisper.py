@@ -35,13 +35,13 @@ _FILTERS = _slaney_filters()
 
 class Encoder:
     def __init__(self) -> None:
-        self._session = hub.session(hub.built(GRAPH, _build))
+        self._session = hub.Session(hub.built(GRAPH, _build))
 
     def __call__(self, audio: Audio) -> Floats:
         mel = np.log10(np.maximum(power_spectra(audio, _WINDOW, _SIZE) @ _FILTERS, 1e-10))
         mel = (np.maximum(mel, mel.max() - 8) + 4) / 4
-        [states] = self._session.run(None, {"mel": mel[: len(mel) // 4 * 4].T[None]})
-        pairs: Floats = (states[0, 0::2] + states[0, 1::2]) / 2
+        states = self._session(mel=mel[: len(mel) // 4 * 4].T[None])
+        pairs: Floats = (states[0::2] + states[1::2]) / 2
         return pairs
 
 

@@ -33,6 +33,7 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
         ends = [entry.details for account in accounts for entry in book.trail(str(account))]
     return figures | {
         "calls": dict(crowd.outcomes),
+        "questions_asked_again": crowd.asked_again,
         "answer_after_last_digit_ms": _percentiles(1000 * FRAME_TIME * n for n in crowd.delays),
         "verdict_ms": _percentiles(float(ms) for end in ends if (ms := end.get("verdict_ms"))),
         "packet_gap_ms": _percentiles(crowd.gaps.elements()),

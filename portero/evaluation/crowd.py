@@ -28,12 +28,13 @@ SCRIPT = Script.model_validate(
     }
 )
 _HEARD = "ask_account ask_pin repeat repeat_more granted denied goodbye"
+_AGAIN = ("no_input", "no_number", "wrong_length", "wrong_digits")
 RIGHT, BUSY = "right", "turned away as busy"
 
 
 def spotter_of(prompts: Prompts) -> Spotter:
     """Of the few prompts that a verification needs, since each one costs the callers time."""
-    return Spotter(prompts, [Prompt("en", name) for name in (*_HEARD.split(), *DIGITS)])
+    return Spotter(prompts, [Prompt("en", name) for name in (*_HEARD.split(), *_AGAIN, *DIGITS)])
 
 
 def converse(phone: Phone, handset: Handset, gaps: Counter[int]) -> None:
@@ -75,6 +76,7 @@ class Crowd:
         self._address, self._lock = address, threading.Lock()
         self.talking = set[Phone]()
         self.outcomes = Counter[str]()
+        self.asked_again = 0
         self.delays: list[int] = []
         """In frames."""
         self.gaps = Counter[int]()
@@ -104,6 +106,7 @@ class Crowd:
         self.talking.remove(phone)
         with self._lock:
             self.gaps += gaps
+            self.asked_again += sum(name in _AGAIN for name in actor.all_heard)
             self.delays += handset.delays
         right, wrong = ("granted", "denied") if owner else ("denied", "granted")
         if wrong in actor.all_heard:

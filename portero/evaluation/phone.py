@@ -1,5 +1,6 @@
 """The least of a SIP phone: light enough to make a hundred calls, and it sees every packet."""
 
+import functools
 import re
 import secrets
 import socket
@@ -44,7 +45,7 @@ class Phone:
         self._from = f"<sip:{caller}@127.0.0.1>;tag={secrets.token_hex(4)}"
         self._to, self._id = f"<{self._target}>", secrets.token_hex(8)
         self._routes: list[str] = []
-        self._cseq = self._sequence = self.stamp = 0
+        self._cseq = self._sequence = self._listens = self.stamp = 0
 
     def move(self) -> None:
         """Take a new port for media."""
@@ -52,10 +53,12 @@ class Phone:
         self.rtp.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
 
     def offer(self, direction: str = "sendrecv", port: int | None = None) -> str:
+        port = port or self.rtp.getsockname()[1]
         return (
             f"v=0\r\no=- 1 {self._cseq + 1} IN IP4 127.0.0.1\r\ns=-\r\n"
             "c=IN IP4 127.0.0.1\r\nt=0 0\r\n"
-            f"m=audio {port or self.rtp.getsockname()[1]} RTP/AVP {PCMU} {EVENTS}\r\n"
+            f"m=audio {port} RTP/AVP {PCMU} {EVENTS}\r\n"
+            f"a=rtcp:{port}\r\n"  # or reports would go to the next port, which is not ours
             f"a=rtpmap:{EVENTS} telephone-event/8000\r\na={direction}\r\n"
         )
 
@@ -96,7 +99,7 @@ class Phone:
 
     def speak(self, audio: Audio) -> None:
         """One packet."""
-        self.send(PCMU, self.stamp, _ORDER[np.searchsorted(_STEPS, audio)].tobytes())
+        self.send(PCMU, self.stamp, _encoded(audio.tobytes()))
         self.stamp += len(audio)
 
     def press(self, key: str, *, first: int = 0) -> None:
@@ -119,7 +122,9 @@ class Phone:
                 seconds, microseconds = struct.unpack("ll", notes[0][2])
                 if (audio := self.decoded(packet[1] & 127, packet[12:])) is not None:
                     yield seconds + microseconds / 1e6, audio
-        list(self._signalling())
+        self._listens += 1
+        if self._listens % 5 == 0:  # with a hundred phones, every system call counts
+            list(self._signalling())
         if any(request.startswith("BYE") for request in self.requests):
             raise HungUp
 
@@ -154,6 +159,11 @@ class Phone:
                 copied = "".join(re.findall(r"^(?:Via|From|To|Call-ID|CSeq):.*\n", message, re.M))
                 response = f"SIP/2.0 {self.respond(message)}\r\n{copied}Content-Length: 0\r\n\r\n"
                 self.sip.sendto(response.encode(), source)
+
+
+@functools.lru_cache(200)  # most packets are silence
+def _encoded(audio: bytes) -> bytes:
+    return _ORDER[np.searchsorted(_STEPS, np.frombuffer(audio, np.float32))].tobytes()
 
 
 def header(message: str, name: str) -> str:

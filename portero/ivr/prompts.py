@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import threading
 from collections.abc import Iterable
 
 import numpy as np
@@ -37,7 +38,7 @@ def joined(prompts: Iterable[Audio]) -> Audio:
 class Prompts:
     def __init__(self, settings: DialogueSettings, more: Iterable[str] = ()) -> None:
         """Refuses now a missing prompt, or an operator's file that will not play."""
-        self.audio = functools.cache(self._load)
+        self._loaded, self._loading = functools.cache(self._load), threading.Lock()
         self._files = {}
         for code in {*settings.languages, *more}:
             own = language(code, settings.folder)
@@ -46,6 +47,10 @@ class Prompts:
             for name, path in self._files[code].items():
                 if settings.folder and path.is_relative_to(settings.folder):
                     self.audio(Prompt(code, name))
+
+    def audio(self, prompt: Prompt) -> Audio:
+        with self._loading:  # or calls that come together would each decode it
+            return self._loaded(prompt)
 
     def render(self, prompts: Iterable[Prompt]) -> Audio:
         return joined(map(self.audio, prompts))

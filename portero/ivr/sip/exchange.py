@@ -3,15 +3,16 @@
 import logging
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from portero.codecs.audio import Seconds
 from portero.config.errors import Refusal
 from portero.config.settings import SipSettings, split_address
+from portero.ivr.sip.capacity import Capacity
 from portero.ivr.sip.kamailio import Kamailio
 from portero.ivr.sip.orders import LINES, Orders
 from portero.ivr.sip.process import WorkerProcess
@@ -19,10 +20,7 @@ from portero.ivr.sip.sip_line import SipLine
 
 log = logging.getLogger(__name__)
 
-# The host is past its capacity when more calls than it could be working on have fallen behind.
-_BEHIND: Seconds = 0.35
-_MOST_BEHIND = max(LINES, 2 * (os.cpu_count() or 1))
-_RESPITE: Seconds = 3
+_NICENESS = 6
 
 
 def free_ports(count: int) -> list[int]:
@@ -56,7 +54,7 @@ class Exchange:
         """`serve` is given a thread for each line."""
         self._serve = serve
         self._draining, self._stopping = threading.Event(), threading.Event()
-        self._full_until = 0.0
+        self._capacity = Capacity()
         self._workers: dict[int, WorkerProcess] = {}
         self._threads: list[threading.Thread] = []
         self.proxy: Kamailio | None = None
@@ -91,7 +89,7 @@ class Exchange:
 
     @property
     def takes_calls(self) -> bool:
-        return not self._draining.is_set() and time.monotonic() > self._full_until
+        return not self._draining.is_set() and self._capacity.has_room
 
     def start(self) -> None:
         if self.proxy:
@@ -123,10 +121,7 @@ class Exchange:
         """Past its capacity, a host answers busy, so that the calls that it has stay whole."""
         was_open = True
         while not self._stopping.wait(0.1):
-            if sum(line.unread > _BEHIND for line in self.lines) > _MOST_BEHIND:
-                if self.takes_calls:
-                    log.warning("calls are falling behind, so new ones get busy for now")
-                self._full_until = time.monotonic() + _RESPITE
+            self._capacity.note([line.unread for line in self.lines if line.busy], time.monotonic())
             if (is_open := self.takes_calls) != was_open or not is_open:
                 for worker in self._workers.values():
                     worker.take_calls(is_open)
@@ -135,7 +130,7 @@ class Exchange:
     def _keep_worker(self, index: int) -> None:
         while True:
             calls = [
-                threading.Thread(target=self._serve, args=[line], daemon=True)
+                threading.Thread(target=self._answer, args=[line], daemon=True)
                 for line in self._workers[index].lines
             ]
             for thread in calls:
@@ -145,6 +140,11 @@ class Exchange:
                 thread.join()
             if not self._again("a SIP worker", lambda: self._restart(index)):
                 return
+
+    def _answer(self, line: SipLine) -> None:
+        if sys.platform == "linux":  # where it is the thread's own: packets come before verdicts
+            os.nice(_NICENESS)
+        self._serve(line)
 
     def _restart(self, index: int) -> None:
         self._workers[index] = WorkerProcess(self._orders[index], self._lines[index])

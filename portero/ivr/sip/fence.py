@@ -22,7 +22,7 @@ class Fence:
     def __init__(self, local: str, sender: str) -> None:
         """Both are HOST:PORT. Raises `OSError` where there are no such filters."""
         self._socket = _bound_to(int(local.rpartition(":")[2]))
-        self._before = self._drops()
+        self.count_afresh()
         host, _, port = sender.rpartition(":")
         steps = [
             (_LOAD_WORD, 0, 0, _SOURCE_HOST),
@@ -35,6 +35,9 @@ class Fence:
         code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in steps))
         program = struct.pack("HP", len(steps), ctypes.addressof(code))
         self._socket.setsockopt(socket.SOL_SOCKET, _ATTACH_FILTER, program)
+
+    def count_afresh(self) -> None:
+        self._before = self._drops()
 
     @property
     def kept_out(self) -> int:

@@ -13,7 +13,7 @@ from portero.ivr.sip.wire import Kind
 
 _FRAME_TIME = 0.02
 _SETTLING = 1.0  # seconds after a new offer in which the media's source may change
-_PERSISTENT = 10  # packets from another source; fewer are strays
+_PERSISTENT = 10  # packets from another source within two seconds; fewer are strays
 _ASK_AFTER, _GIVE_UP_AFTER = 10, 18  # seconds without a sign of life
 
 
@@ -42,6 +42,8 @@ class Leg(pj.Call):
             if now > self._checked + 2 and not self.ended:
                 self._checked = now
                 self._watch_life(now)
+                if self._fence:
+                    self._fence.count_afresh()
 
     def end(self, why: str = "") -> None:
         if why:

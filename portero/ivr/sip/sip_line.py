@@ -31,7 +31,7 @@ class SipLine:
     @property
     def unread(self) -> Seconds:
         """How long its call has gone without reading from it."""
-        return time.monotonic() - self._read_at if self.busy else 0
+        return time.monotonic() - self._read_at
 
     def answer(self) -> dict[str, Any] | None:
         """Wait for a call. None when the worker has gone."""
