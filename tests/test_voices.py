@@ -16,6 +16,7 @@ from portero.config.language import language
 from portero.engines import campp, hub, replay
 from portero.engines.cohort import Neighbours
 from portero.engines.decision import Voice, Weighed
+from portero.engines.fusion import Calibration
 from portero.engines.spectra import unit
 from portero.engines.voiceprint import Sample, Voiceprint, pooled
 from portero.evaluation.conditions import coloured, in_babble, room
@@ -203,3 +204,11 @@ def test_a_replay_is_known_through_a_loudspeaker_and_a_new_take_is_not(say, spea
     )
     assert replay.Texture(again).repeats(heard)
     assert not replay.Texture(say(speaker, PIN, 8)).repeats(heard)
+
+
+@pytest.mark.parametrize("key", ["margin", "no_cohort"])
+def test_a_calibration_that_lacks_a_margin_is_refused(key, tmp_path):
+    own = Calibration.load().model_dump_json(exclude={"fusions": {"gmm": {key}}})
+    (tmp_path / "own.json").write_text(own)
+    with pytest.raises(Refusal, match="not a calibration"):
+        Calibration.load(tmp_path / "own.json")

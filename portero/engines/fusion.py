@@ -43,9 +43,9 @@ def _noise(snr: Decibels) -> float:
 
 class Fusion(BaseModel, allow_inf_nan=False, extra="forbid"):
     weights: dict[str, float]
-    margin: float = 0
+    margin: float
     """Added to the threshold that a perfect calibration would need."""
-    no_cohort: float = 0
+    no_cohort: float
     """Added too, until a site's own cohort shows how alike its callers sound."""
 
     def llr(self, found: Cues) -> float:

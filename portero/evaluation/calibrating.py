@@ -81,7 +81,8 @@ def fit(trials: Sequence[Trial], verifiers: Sequence[str]) -> Fusion:
 
     weights = dict(zip([*verifiers, *CONDITIONS], [*slopes, *-slopes @ bars], strict=True))
     weights["bias"] += model.intercept_[0] - math.log(_OWNERS_WEIGHT / (1 - _OWNERS_WEIGHT))
-    return Fusion(weights={name: round(each, 4) for name, each in weights.items()})
+    rounded = {name: round(each, 4) for name, each in weights.items()}
+    return Fusion(weights=rounded, margin=0, no_cohort=0)
 
 
 def _upper_edge(scores: Numbers, circumstances: Numbers, share: Numbers) -> Numbers:

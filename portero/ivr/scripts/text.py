@@ -52,7 +52,7 @@ class _ByName:
 
 
 def voices() -> Voices:
-    fusion = Fusion(weights={"name": 30, "bias": -15})
+    fusion = Fusion(weights={"name": 30, "bias": -15}, margin=0, no_cohort=0)
     cohort = [Voiceprint(9, 30, {"name": _direction(f"stranger {n}")}) for n in range(6)]
     return Voices({"name": _ByName()}, Calibration(fusions={"name": fusion}), cohort)
 
