@@ -41,8 +41,7 @@ class Operator:
             if (account := page.existing(number)).live_enrolment(page.now):
                 raise Refusal(
                     f"account {number} is enrolled already; use `accounts reset-pin` for a lost"
-                    " PIN,"
-                    " or erase it to enrol another voice"
+                    " PIN, or erase it to enrol another voice"
                 )
             return _issue(page, account, account, "enrol")
 

@@ -92,8 +92,6 @@ class SiteCohort:
             alike = int(np.sum(likeness > self.shipped.neighbours(name, model)[0]))
             if alike < FEWEST:
                 return Neighbours()
-            means[name], fewest = (
-                members[: max(alike // 2, FEWEST)].mean(axis=0),
-                min(fewest, alike),
-            )
+            means[name] = members[: max(alike // 2, FEWEST)].mean(axis=0)
+            fewest = min(fewest, alike)
         return Neighbours(means, fewest / (fewest + _HALF_TRUSTED))

@@ -118,7 +118,7 @@ class Exchange:
             thread.join(15)
 
     def _keep_door(self) -> None:
-        """Past its capacity, a host answers busy, so that the calls that it has stay whole."""
+        """Past its capacity, or once it is draining, a host answers busy."""
         was_open = True
         while not self._stopping.wait(0.1):
             self._capacity.note([line.unread for line in self.lines if line.busy], time.monotonic())
