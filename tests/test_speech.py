@@ -120,6 +120,13 @@ def test_the_faint_start_of_a_last_digit_does_not_end_the_turn(ask, pause):
     assert line.now > duration(said) - 0.2
 
 
+def test_a_stray_sound_that_could_be_another_digit_does_not_end_the_turn(ask):
+    splicer = Splicer(language("en"), Path(), seed=1)  # her "zero two" is nearly "zero nought two"
+    for _ in range(30):
+        parts = [silence(PROMPT_LENGTH), splicer(PIN[:5], "alto"), silence(0.7)]
+        assert ask(Room(np.concatenate([*parts, splicer(PIN[5], "alto")]))) == PIN
+
+
 @pytest.mark.parametrize("level", [-14, -49])
 def test_a_loud_caller_and_a_quiet_one_are_both_heard(ask, speak, level):
     assert ask(Room(speak(level=level))) == PIN
@@ -227,34 +234,12 @@ def test_a_seventh_language_is_a_folder(tmp_path, home):
         ignore=shutil.ignore_patterns("*.toml"),
     )
     (folder / "prompts.toml").write_text('[prompts]\nask_pin = "Diga\'l so PIN."')
-    sounds = [
-        "cero",
-        "θeɾo",
-        "unu",
-        "uno",
-        "dos",
-        "dos",
-        "tres",
-        "tɾes",
-        "cuatro",
-        "kwatɾo",
-        "cinco",
-        "θinko",
-        "seis",
-        "seis",
-        "siete",
-        "sjete",
-        "ocho",
-        "otʃo",
-        "nueve",
-        "nweβe",
-    ]
+    words = "cero unu dos tres cuatro cinco seis siete ocho nueve"
+    sounds = "θeɾo uno dos tɾes kwatɾo θinko seis sjete otʃo nweβe"
+    digits = " | ".join(f"{word} {n}" for n, word in enumerate(words.split()))
     (folder / "numbers.toml").write_text(
-        '[rules]\ngroup = "<digit>"\ndigit ='
-        f' "{" | ".join(f"{w} {n}" for n, w in enumerate(sounds[::2]))}"\n[words]\n'
-        + "\n".join(
-            f'{word} = "{ipa}"' for word, ipa in zip(sounds[::2], sounds[1::2], strict=True)
-        )
+        f'[rules]\ngroup = "<digit>"\ndigit = "{digits}"\n[words]\n'
+        + "\n".join(map('{} = "{}"'.format, words.split(), sounds.split()))
     )
     script = tmp_path / "ast.yaml"
     script.write_text(

@@ -44,7 +44,7 @@ class Hearing:
     confidence: float = 0
     """The probability that the best is right in every digit."""
     complete: bool = False
-    """It has the length asked for, and no further word could belong to it."""
+    """It plainly has the length asked for, and no further word could belong to it."""
 
 
 class Candidates(NamedTuple):
@@ -52,6 +52,7 @@ class Candidates(NamedTuple):
 
     costs: dict[str, float]
     words: Words
+    complete: bool
     cues: list[float]
 
 
@@ -89,11 +90,8 @@ class Recogniser:
         rival = others[0][1] if others else lowest + _PASSES[0][0]
         readings = [Reading(best, rival - lowest)]
         readings += [Reading(d, lowest - cost) for d, cost in others if cost - lowest <= NEARLY]
-        return Hearing(
-            tuple(readings[: 1 + ALTERNATIVES]),
-            self._probability("right", found.cues),
-            length is not None and grammar.is_complete(found.words, length),
-        )
+        confidence = self._probability("right", found.cues)
+        return Hearing(tuple(readings[: 1 + ALTERNATIVES]), confidence, found.complete)
 
     def _probability(self, judge: str, cues: list[float]) -> float:
         return (1 + math.tanh(np.dot(self._judges[judge], [*cues, 1]) / 2)) / 2
@@ -130,7 +128,14 @@ def candidates(
         abs(math.log(heard / expected)),
         float(length is not None),
     ]
-    return Candidates(costs, words, cues)
+    # "Zero two" can sound like "zero nought two", and then a digit is still to come.
+    rivals = (grammar.readings(run) for run, cost in runs.items() if cost - lowest <= NEARLY)
+    complete = (
+        length is not None
+        and grammar.is_complete(words, length)
+        and all(max(map(len, readings), default=length) >= length for readings in rivals)
+    )
+    return Candidates(costs, words, complete, cues)
 
 
 def _digit_strings(
