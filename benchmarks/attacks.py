@@ -17,7 +17,6 @@ from portero.codecs.channel import Channel
 from portero.codecs.files import read
 from portero.config.language import language
 from portero.engines import replay
-from portero.engines.cohort import Neighbours
 from portero.engines.recogniser import Recogniser
 from portero.engines.voiceprint import Sample, pooled
 from portero.engines.voices import Voices
@@ -109,7 +108,7 @@ class Bench:
             for s in SPEAKERS
         }
         for (system, some), owner in itertools.product(systems(voices).items(), SPEAKERS):
-            claim = some.claim(some.enrol(enrolments[owner]), Neighbours())
+            claim = some.claim(some.enrol(enrolments[owner]))
             for caller in SPEAKERS:
                 for own, said in zip(tries[owner], tries[caller], strict=True):
                     who = "owners" if caller == owner else "impostors with the PIN"

@@ -14,7 +14,6 @@ from portero.codecs.channel import Channel
 from portero.config.errors import Refusal
 from portero.config.language import language
 from portero.engines import campp, hub, replay
-from portero.engines.cohort import Neighbours
 from portero.engines.decision import Voice, Weighed
 from portero.engines.fusion import Calibration
 from portero.engines.spectra import unit
@@ -22,7 +21,7 @@ from portero.engines.voiceprint import Sample, Voiceprint, pooled
 from portero.evaluation.conditions import coloured, in_babble, room
 from portero.ivr.scripts.audio import AudioStage
 from portero.ivr.scripts.voices import Splicer
-from tests.callers import GET_IN, OWNER, PIN, play, stage
+from tests.callers import GET_IN, OWNER, PIN, accounts, play, stage
 from tests.support import portero
 
 MEN = ["george", "jackson", "lucas", "nicolas", "theo", "yweweler"]
@@ -108,15 +107,15 @@ def test_empty_audio_is_never_enrolled_and_never_matches(engines, audio):
     voices, sample = engines.voices, engines.voices.sample(audio)
     with pytest.raises(Refusal):
         voices.enrol(sample)
-    assert voices.claim(voices.stranger(0), Neighbours()).llr(sample) == -math.inf
+    assert voices.claim(voices.stranger(0)).llr(sample) == -math.inf
 
 
 def test_a_score_that_is_not_a_number_is_no_match(engines, say):
     voices, sample = engines.voices, engines.voices.sample(say("theo", PIN, 0))
     broken = Sample(
-        sample.seconds, sample.snr, {name: rows * np.nan for name, rows in sample.rows.items()}
+        sample.seconds, sample.snr, {name: each * np.nan for name, each in sample.summaries.items()}
     )
-    assert voices.claim(voices.enrol(sample), Neighbours()).llr(broken) == -math.inf
+    assert voices.claim(voices.enrol(sample)).llr(broken) == -math.inf
 
 
 @given(*[st.floats(allow_nan=True)] * 3)
@@ -132,7 +131,9 @@ def test_what_is_learnt_never_outweighs_the_enrolment(occasions):
     voiceprint = Voiceprint(10, 30, {"v": np.array([10, 0], np.float32)})
     for seconds in occasions:
         voiceprint = Voiceprint.load(
-            voiceprint.learning({"v": np.array([0, seconds], np.float32)}, seconds).dump()
+            voiceprint.learning(
+                Sample(seconds, 30, {"v": np.array([0, seconds], np.float32)})
+            ).dump()
         )
     enrolled, learnt = voiceprint.summary("v")
     assert enrolled == 10
@@ -186,11 +187,15 @@ def test_a_site_of_voices_unlike_the_owners_does_not_lower_the_bar(engines, say)
     assert men.near(models(say("theo", PIN, 9))).trust > 0
 
 
+def test_an_owners_other_accounts_do_not_count_against_them(neural):
+    with stage(accounts(5), AudioStage) as site:
+        play(site, GET_IN)
+        assert play(site, GET_IN).desk.neighbours["1001"].trust == 0
+
+
 def test_more_speech_is_more_evidence(engines, say):
     voices = engines.voices
-    claim = voices.claim(
-        voices.enrol(pooled(voices.sample(say("theo", PIN, n)) for n in range(3))), Neighbours()
-    )
+    claim = voices.claim(voices.enrol(pooled(voices.sample(say("theo", PIN, n)) for n in range(3))))
     parts = [voices.sample(say("theo", digits, 9)) for digits in ("40", "28", "71")]
     assert claim.llr(pooled(parts)) > np.mean([claim.llr(part) for part in parts])
 

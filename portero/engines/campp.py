@@ -57,15 +57,12 @@ class NeuralVerifier:
         self._network, self._centre, self._whitening = network, centre, whitening
 
     def measure(self, speech: Speech) -> Floats:
-        """One row, whose length stands for the amount of speech."""
-        return self._network(speech.whole)[None] * np.float32(duration(speech.alone))
-
-    def summarise(self, rows: Floats) -> Floats:
-        summary: Floats = rows.sum(axis=0)
-        return summary
+        """An embedding whose length stands for the amount of speech."""
+        return self._network(speech.whole) * np.float32(duration(speech.alone))
 
     def model(self, summary: Floats) -> Floats:
         return unit((unit(summary) - self._centre) @ self._whitening)
 
-    def score(self, models: Floats, rows: Floats) -> Floats:
-        return models @ self.model(self.summarise(rows))
+    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
+        """As seen from among the neighbours, so that what they all share counts for nothing."""
+        return float(unit(owner - neighbours) @ unit(self.model(summary) - neighbours))

@@ -11,22 +11,22 @@ from typing import Protocol, Self
 import numpy as np
 import safetensors.numpy
 
-from portero.engines.spectra import Floats
+from portero.engines.spectra import Floats, unit
 
-FEWEST = 3
-"""With fewer accounts that resemble a voice, a site's cohort says nothing about it."""
+_FEWEST = 3  # with fewer accounts that resemble a voice, a site's cohort says nothing about it
 _HALF_TRUSTED, _FULLY_TRUSTED = 6, 18  # such accounts
+_SAME_VOICE = 0.8  # a cosine: such an account is another of the owner's, and no neighbour
 
 Models = Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The mean model of those in a cohort who are nearest to one voice, by verifier."""
+    """The mean model of those who are nearest to one voice, by verifier."""
 
-    means: dict[str, Floats] = field(default_factory=dict, repr=False)
+    means: dict[str, Floats] = field(repr=False)
     trust: float = 0
-    """From 0 to 1, as the cohort grows."""
+    """The share that the site's own accounts have in it. The rest is the shipped cohort's."""
 
     def dump(self) -> bytes:
         return safetensors.numpy.save(self.means | {"trust": np.array([self.trust])})
@@ -55,43 +55,41 @@ class Cohort:
         }
         self._lengths = {name: np.linalg.norm(each, axis=1) for name, each in self._models.items()}
 
-    def ranked(self, verifier: str, model: Floats, but: str = "") -> tuple[Floats, Floats]:
-        """Each member's likeness to the model, and their own models, with the nearest first."""
+    def likeness(self, verifier: str, model: Floats, but: str = "") -> Floats:
+        """Each member's cosine with the model, or -1 for the owner."""
         if verifier not in self._models:
-            return model[:0], model[None][:0]
-        likeness = self._models[verifier] @ model / self._lengths[verifier]
-        order = np.argsort(-likeness)
-        order = order[self._owners[verifier][order] != but]
-        return likeness[order], self._models[verifier][order]
+            return model[:0]
+        cosines = self._models[verifier] @ unit(model) / self._lengths[verifier]
+        return np.where((self._owners[verifier] == but) | (cosines > _SAME_VOICE), -1, cosines)
 
-
-class Shipped(Cohort):
-    """Strangers to every site. The nearest quarter of them are a voice's neighbours."""
-
-    def neighbours(self, verifier: str, model: Floats) -> tuple[float, Floats]:
-        """Their mean likeness, and their mean model."""
-        likeness, members = self.ranked(verifier, model)
-        quarter = max(len(members) // 4, 1)
-        return float(likeness[:quarter].mean()), members[:quarter].mean(axis=0)
+    def nearest(self, verifier: str, likeness: Floats, count: int) -> Floats:
+        """The mean model of so many."""
+        mean: Floats = self._models[verifier][np.argsort(likeness)[-count:]].mean(axis=0)
+        return mean
 
 
 @dataclass(frozen=True)
 class SiteCohort:
-    """Only accounts that are nearer than the shipped neighbours count.
+    """The nearest quarter of the shipped cohort, and then more and more the site's own accounts.
 
-    A woman at a site of men is far from them all, which says nothing of how far other women are.
+    Only accounts that are nearer than those count. A woman at a site of men is far from them all,
+    which says nothing of how far other women are.
     """
 
     accounts: Cohort
-    shipped: Shipped
+    shipped: Cohort
 
     def near(self, models: Models, but: str = "") -> Neighbours:
-        means, fewest = {}, _FULLY_TRUSTED
+        means, own, fewest = {}, {}, _FULLY_TRUSTED
         for name, model in models.items():
-            likeness, members = self.accounts.ranked(name, model, but)
-            alike = int(np.sum(likeness > self.shipped.neighbours(name, model)[0]))
-            if alike < FEWEST:
-                return Neighbours()
-            means[name] = members[: max(alike // 2, FEWEST)].mean(axis=0)
-            fewest = min(fewest, alike)
-        return Neighbours(means, fewest / (fewest + _HALF_TRUSTED))
+            strangers = self.shipped.likeness(name, model)
+            quarter = max(len(strangers) // 4, 1)
+            means[name] = self.shipped.nearest(name, strangers, quarter)
+            likeness = self.accounts.likeness(name, model, but)
+            alike = int(np.sum(likeness > np.sort(strangers)[-quarter:].mean()))
+            if (fewest := min(fewest, alike)) >= _FEWEST:
+                own[name] = self.accounts.nearest(name, likeness, max(alike // 2, _FEWEST))
+        if fewest < _FEWEST:
+            return Neighbours(means)
+        trust = fewest / (fewest + _HALF_TRUSTED)
+        return Neighbours({n: means[n] + trust * (own[n] - means[n]) for n in means}, trust)

@@ -1,6 +1,6 @@
 """Gaussian mixtures: the built-in verifier's model, and the papers' too."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -41,11 +41,6 @@ class Gmm:
         shares = self._shares(features)
         counts = shares.sum(axis=0)[:, None]
         return np.hstack([counts, (shares.T @ features - counts * self.means)])
-
-    def adapted(self, statistics: Floats, relevance: float) -> Self:
-        """With the means moved towards a speaker's frames, as far as there are frames to say."""
-        shift = statistics[:, 1:] / (statistics[:, :1] + np.float32(relevance))
-        return replace(self, means=self.means + shift)
 
     def _relative(self, features: Floats) -> tuple[Floats, Floats]:
         """Each frame's best log-density, and every mixture's density as a share of that."""

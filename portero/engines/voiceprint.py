@@ -17,7 +17,7 @@ LEAST_SPEECH: Seconds = 0.25
 class Sample:
     seconds: Seconds
     snr: Decibels
-    rows: dict[str, Floats] = field(repr=False)
+    summaries: dict[str, Floats] = field(repr=False)
     """Empty if there was too little speech, or anything in it was not a number."""
     rough: dict[str, Floats] = field(default_factory=dict, repr=False)
     """For an enrolment: the same of a copy that has been through a bad line."""
@@ -25,20 +25,20 @@ class Sample:
 
 def pooled(samples: Iterable[Sample]) -> Sample:
     """As if they had been one utterance."""
-    usable = [sample for sample in samples if sample.rows]
+    usable = [sample for sample in samples if sample.summaries]
     if not usable:
         return Sample(0, 0, {})
     seconds = sum(sample.seconds for sample in usable)
     return Sample(
         seconds,
         sum(min(sample.snr, 35) * sample.seconds for sample in usable) / seconds,
-        _joined([sample.rows for sample in usable]),
-        _joined([sample.rough for sample in usable if sample.rough]),
+        _added([sample.summaries for sample in usable]),
+        _added([sample.rough for sample in usable if sample.rough]),
     )
 
 
-def _joined(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in next(iter(parts), {})}
+def _added(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    return {name: np.sum([part[name] for part in parts], 0) for name in next(iter(parts), {})}
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,12 @@ class Voiceprint:
     def summary(self, verifier: str) -> Floats:
         return self.enrolled[verifier] + self.learnt.get(verifier, np.float32(0))
 
-    def learning(self, summaries: dict[str, Floats], seconds: Seconds) -> "Voiceprint":
+    def learning(self, sample: Sample) -> "Voiceprint":
         """A running mean, in which each new occasion counts for a third."""
-        weight = np.float32(min(self.seconds / seconds, 2) / 3)
+        weight = np.float32(min(self.seconds / sample.seconds, 2) / 3)
         learnt = {
             name: self.learnt.get(name, np.float32(0)) * np.float32(2 / 3)
-            + summaries[name] * weight
+            + sample.summaries[name] * weight
             for name in self.enrolled
         }
         return Voiceprint(self.seconds, self.snr, self.enrolled, learnt)

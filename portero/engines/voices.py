@@ -17,30 +17,26 @@ from portero.config.errors import Refusal
 from portero.engines import campp, fusion, hub
 from portero.engines.activity import Speech, speech_in
 from portero.engines.built_in import GmmVerifier
-from portero.engines.cohort import Cohort, Models, Neighbours, Shipped, SiteCohort
-from portero.engines.fusion import Calibration, Cues
+from portero.engines.cohort import Cohort, Models, Neighbourhood, Neighbours, SiteCohort
+from portero.engines.fusion import Calibration, Cues, Fusion
 from portero.engines.gmm import Gmm
 from portero.engines.spectra import Floats
 from portero.engines.voiceprint import LEAST_SPEECH, Sample, Voiceprint
 
 log = logging.getLogger(__name__)
 
-# Tuned on the tuning speakers.
-_ROUGH_SHARE = 0.4  # of a voiceprint
-_NEIGHBOURS_SHARE = 0.5  # of their score, which is taken off the owner's
+_ROUGH_SHARE = 0.4  # of a voiceprint; tuned on the tuning speakers
 
 
 class Verifier(Protocol):
     def measure(self, speech: Speech) -> Floats:
-        """Rows, which can be joined to those of other utterances."""
-
-    def summarise(self, rows: Floats) -> Floats:
-        """What a voiceprint keeps. Summaries can be added."""
+        """A summary, which is what a voiceprint keeps. Summaries can be added."""
 
     def model(self, summary: Floats) -> Floats:
-        """A vector. Models can be averaged, and compared by their dot product."""
+        """A vector. Models can be averaged, and compared by their cosine."""
 
-    def score(self, models: Floats, rows: Floats) -> Floats: ...
+    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
+        """How much more the speech is like one model than the other."""
 
 
 class Voices:
@@ -76,28 +72,26 @@ class Voices:
 
     def sample(self, audio: Audio) -> Sample:
         speech = speech_in(audio)
-        seconds, rows = duration(speech.alone), {}
+        seconds, found = duration(speech.alone), {}
         if seconds >= LEAST_SPEECH:
-            rows = {name: verifier.measure(speech) for name, verifier in self.verifiers.items()}
-        finite = all(np.isfinite(each).all() for each in rows.values())
-        return Sample(seconds, speech.snr, rows if finite else {})
+            found = {name: verifier.measure(speech) for name, verifier in self.verifiers.items()}
+        finite = all(np.isfinite(each).all() for each in found.values())
+        return Sample(seconds, speech.snr, found if finite else {})
 
     def for_enrolment(self, audio: Audio, sample: Sample) -> Sample:
         """The GMM hears the line as well as the voice, so it enrols a worse copy too."""
         rough = self.only("gmm").sample(_bad_line().through(at_level(audio, USUAL_LEVEL)))
-        return replace(sample, rough=rough.rows)
+        return replace(sample, rough=rough.summaries)
 
     def enrol(self, sample: Sample) -> Voiceprint:
-        if not sample.rows:
+        if not sample.summaries:
             raise Refusal("there is no speech to enrol")
-        summaries = self.summaries(sample)
+        summaries = {name: sample.summaries[name] for name in self.verifiers}
         for name in summaries.keys() & sample.rough.keys():
-            rough = self.verifiers[name].summarise(sample.rough[name])
-            summaries[name] = summaries[name] + (rough - summaries[name]) * np.float32(_ROUGH_SHARE)
+            summaries[name] = (1 - _ROUGH_SHARE) * summaries[name] + _ROUGH_SHARE * sample.rough[
+                name
+            ]
         return Voiceprint(sample.seconds, sample.snr, summaries)
-
-    def summaries(self, sample: Sample) -> dict[str, Floats]:
-        return {name: each.summarise(sample.rows[name]) for name, each in self.verifiers.items()}
 
     def can_check(self, voiceprint: Voiceprint) -> bool:
         return voiceprint.enrolled.keys() <= self.verifiers.keys()
@@ -113,18 +107,16 @@ class Voices:
         """One of the shipped cohort."""
         return self._shipped[index]
 
-    def claim(self, voiceprint: Voiceprint, site: Neighbours) -> "Claim":
+    def claim(
+        self, voiceprint: Voiceprint, site: Neighbourhood | None = None, account: str = ""
+    ) -> "Claim":
         assert self.can_check(voiceprint)
-        stacks = {}
-        for name, model in self.models(voiceprint).items():
-            _, shipped = self._shipped_cohort.neighbours(name, model)
-            shift = site.means.get(name, shipped) - shipped
-            stacks[name] = np.array([model, shipped + np.float32(site.trust) * shift])
-        return Claim(self, voiceprint, stacks, site.trust)
+        models = self.models(voiceprint)
+        return Claim(self, voiceprint, models, (site or self.cohort({})).near(models, account))
 
     @functools.cached_property
-    def _shipped_cohort(self) -> Shipped:
-        return Shipped({str(index): self.models(each) for index, each in enumerate(self._shipped)})
+    def _shipped_cohort(self) -> Cohort:
+        return Cohort({str(index): self.models(each) for index, each in enumerate(self._shipped)})
 
 
 @dataclass(frozen=True)
@@ -133,27 +125,30 @@ class Claim:
 
     voices: Voices
     voiceprint: Voiceprint
-    models: dict[str, Floats]
-    """By verifier: the voiceprint's, and its neighbours'."""
-    trust: float
+    models: Models
+    neighbours: Neighbours
 
     def llr(self, sample: Sample) -> float:
         """Minus infinity for anything that cannot be scored."""
-        if not sample.rows:
+        if not sample.summaries:
             return -math.inf
-        llr = self.voices.calibration.of(self.models).llr(self.cues(sample))
+        llr = self._fusion.llr(self.cues(sample))
         return llr if math.isfinite(llr) else -math.inf
 
     def threshold(self, false_accept_rate: float) -> float:
-        return self.voices.calibration.of(self.models).threshold(false_accept_rate, self.trust)
+        return self._fusion.threshold(false_accept_rate, self.neighbours.trust)
 
     def cues(self, sample: Sample) -> Cues:
         enrolment = (self.voiceprint.seconds, self.voiceprint.snr)
-        cues = fusion.conditions((sample.seconds, sample.snr), enrolment, self.trust)
-        for name, models in self.models.items():
-            own, others = self.voices.verifiers[name].score(models, sample.rows[name]).tolist()
-            cues[name] = own - _NEIGHBOURS_SHARE * others
+        cues = fusion.conditions((sample.seconds, sample.snr), enrolment, self.neighbours.trust)
+        for name, model in self.models.items():
+            score = self.voices.verifiers[name].score
+            cues[name] = score(model, self.neighbours.means[name], sample.summaries[name])
         return cues
+
+    @property
+    def _fusion(self) -> Fusion:
+        return self.voices.calibration.of(self.models)
 
 
 @functools.cache

@@ -54,7 +54,7 @@ def varied_trials(voices: Voices, callers: Sequence[Caller], seed: int = 0) -> I
             tests += map(pooled, [tests[:2], tests[2:4], tests[:3], tests[3:6]])
             chosen = range(len(tests)) if pairing.genuine else rng.permutation(len(tests))[:4]
             for index in chosen:
-                if tests[index].rows:
+                if tests[index].summaries:
                     yield Trial(*pairing.names, pairing.claim.cues(tests[index]), weight)
 
 

@@ -68,7 +68,9 @@ class Scorer:
 
         def scores(path: Path) -> dict[int, Scored]:
             sample = self._sample(path)
-            known = (i for i in by_file[path] if sample.rows and rows[i]["speaker"] not in unknown)
+            known = (
+                i for i in by_file[path] if sample.summaries and rows[i]["speaker"] not in unknown
+            )
             return {i: self._scored(self._claims(rows[i]["speaker"]), sample) for i in known}
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -80,7 +82,7 @@ class Scorer:
 
     def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
         sample = pooled(self._sample(path, enrolling=True) for path in paths)
-        return self._engines.voices.enrol(sample) if sample.rows else None
+        return self._engines.voices.enrol(sample) if sample.summaries else None
 
     def _sample(self, path: Path, *, enrolling: bool = False) -> Sample:
         try:
@@ -99,8 +101,7 @@ class Scorer:
         return voices.for_enrolment(audio, sample) if enrolling else sample
 
     def _claim(self, speaker: str) -> Claim:
-        voices, voiceprint = self._engines.voices, self._voiceprints[speaker]
-        return voices.claim(voiceprint, self._cohort.near(voices.models(voiceprint), speaker))
+        return self._engines.voices.claim(self._voiceprints[speaker], self._cohort, speaker)
 
     @functools.cached_property
     def _cohort(self) -> SiteCohort:

@@ -40,12 +40,12 @@ class Pairing:
 
 
 def measured(voices: Voices, takes: Sequence[Audio], condition: Condition) -> list[Sample]:
-    return [sample for take in takes if (sample := voices.sample(condition(take))).rows]
+    return [sample for take in takes if (sample := voices.sample(condition(take))).summaries]
 
 
 def enrolled(voices: Voices, takes: Sequence[Audio], condition: Condition) -> list[Sample]:
     samples = ((audio, voices.sample(audio)) for audio in map(condition, takes))
-    return [voices.for_enrolment(audio, sample) for audio, sample in samples if sample.rows]
+    return [voices.for_enrolment(audio, sample) for audio, sample in samples if sample.summaries]
 
 
 def pairings(
@@ -74,6 +74,6 @@ def pairings(
             outsiders = alike[:impostors][fold::folds]
             members = [other for other in others if other not in outsiders][::-1][:site]
             cohort = voices.cohort({str(member): models[member] for member in members} | further)
-            claim = voices.claim(voiceprints[index], cohort.near(models[index]))
+            claim = voices.claim(voiceprints[index], cohort)
             for caller in outsiders if fold else [index, *outsiders]:
                 yield Pairing(owner, callers[caller], claim)

@@ -115,8 +115,7 @@ class Desk:
         # Drift is bounded: only what the enrolment alone is sure of may be learnt.
         learns = self._site.settings.decision.learning and weighed.teaches
         if learns and (not voiceprint.learnt or weigh(replace(voiceprint, learnt={})).teaches):
-            sample = _pooled(said)
-            voiceprint = voiceprint.learning(self._site.voices.summaries(sample), sample.seconds)
+            voiceprint = voiceprint.learning(_pooled(said))
         if self.visit.grant(attempt, voiceprint.dump(), fingerprints, self.details):
             return True
         self.details["reason"] = "account_changed"
@@ -138,9 +137,9 @@ class Desk:
         return None
 
     def _claim(self, voiceprint: Voiceprint, account: str) -> Claim:
-        voices = self._site.voices
-        self.neighbours[account] = self.members.cohort.near(voices.models(voiceprint), account)
-        return voices.claim(voiceprint, self.neighbours[account])
+        claim = self._site.voices.claim(voiceprint, self.members.cohort, account)
+        self.neighbours[account] = claim.neighbours
+        return claim
 
     def _owner(self) -> Claim:
         assert self.granted
@@ -153,9 +152,9 @@ class Desk:
         if self.granted:
             claim = self._owner()
         elif earlier:
-            claim = voices.claim(voices.enrol(_pooled(earlier)), Neighbours())
+            claim = voices.claim(voices.enrol(_pooled(earlier)))
         else:
-            return bool(take.sample.rows)
+            return bool(take.sample.summaries)
         return claim.llr(take.sample) >= decision.UNLIKE
 
     def _enrol(self, task: actions.Enrol) -> Event:

@@ -12,7 +12,7 @@ from portero.codecs.audio import Audio, frames, from_pcm, silence
 from portero.codecs.channel import Channel
 from portero.config.settings import Settings
 from portero.dialogs.actions import Prompt
-from portero.engines.cohort import Models, Neighbours
+from portero.engines.cohort import Models, Neighbourhood, Neighbours
 from portero.ivr.call import Call
 from portero.ivr.line import Handover, Hold, HungUp, Key
 from portero.ivr.prompts import DIGITS, joined
@@ -26,9 +26,12 @@ from portero.ivr.utterance import Engines
 @dataclass(frozen=True)
 class _Recalled:
     neighbours: dict[str, bytes]
+    otherwise: Neighbourhood
 
     def near(self, models: Models, but: str = "") -> Neighbours:
-        return Neighbours.load(self.neighbours[but]) if but in self.neighbours else Neighbours()
+        if but in self.neighbours:
+            return Neighbours.load(self.neighbours[but])
+        return self.otherwise.near(models)
 
 
 class Playback:
@@ -103,7 +106,8 @@ def replay(recording: Recording, settings: Settings, engines: Engines) -> tuple[
     """The call, and whether it went another way than it did."""
     book = Book(Vault.in_memory(), lambda: recording.started)
     book.copy_in(recording.accounts)
-    members = Members(_Recalled(recording.neighbours), recording.names, set())
+    cohort = _Recalled(recording.neighbours, engines.voices.cohort({}))
+    members = Members(cohort, recording.names, set())
     site = Site(settings, book, engines.voices, members)
     playback = Playback(recording)
     turns = AudioTurns(playback, engines, playback.render, Channel.of(settings.channel))

@@ -30,8 +30,11 @@ _UNSURE = 0.5  # an unsure utterance's likeness to its own voice
 
 
 @functools.cache
-def _direction(voice: str) -> Floats:
-    return unit(np.random.default_rng(zlib.crc32(voice.encode())).standard_normal(1024, np.float32))
+def _summary(voice: str, likeness: float = 1) -> Floats:
+    direction = unit(
+        np.random.default_rng(zlib.crc32(voice.encode())).standard_normal(1024, np.float32)
+    )
+    return np.append(likeness * direction, np.float32(1))
 
 
 class _ByName:
@@ -40,20 +43,17 @@ class _ByName:
     def measure(self, speech: Speech) -> Floats:
         raise Refusal("a script that is run as text has no audio")
 
-    def summarise(self, rows: Floats) -> Floats:
-        summary: Floats = rows.mean(axis=0)
-        return summary
-
     def model(self, summary: Floats) -> Floats:
-        return unit(summary)
+        """A summary is the directions added up, and then their number."""
+        return unit(summary[:-1])
 
-    def score(self, models: Floats, rows: Floats) -> Floats:
-        return models @ self.summarise(rows)
+    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
+        return float(owner @ summary[:-1] / summary[-1])
 
 
 def voices() -> Voices:
     fusion = Fusion(weights={"name": 30, "bias": -15}, margin=0, no_cohort=0)
-    cohort = [Voiceprint(9, 30, {"name": _direction(f"stranger {n}")}) for n in range(6)]
+    cohort = [Voiceprint(9, 30, {"name": _summary(f"stranger {n}")}) for n in range(6)]
     return Voices({"name": _ByName()}, Calibration(fusions={"name": fusion}), cohort)
 
 
@@ -92,10 +92,9 @@ class Writer:
         ranked = sorted(readings, key=lambda each: (len(each) != length, readings[each]))
         if manner != "replayed" or (voice, text) not in self._last:
             self._last[voice, text] = b"%d" % next(self._takes)
-        rows = _direction(voice)[None] * np.float32(_UNSURE if manner == "unsure" else 1)
         return Written(
             Hearing(tuple(Reading(each, 10) for each in ranked[:1]), 1),
-            Sample(3, 30, {"name": rows}),
+            Sample(3, 30, {"name": _summary(voice, _UNSURE if manner == "unsure" else 1)}),
             self._last[voice, text],
             (voice if text == "name" else text).encode(),
             "too_quiet" if manner == "quiet" else None,
