@@ -17,13 +17,15 @@ from portero.engines.spectra import Floats, power_spectra
 
 # The likeness above which two utterances are one, at two signal-to-noise ratios: noise lowers
 # that of copies and of honest takes alike. Set on the tuning speakers.
-_SNRS, _SAME = (17, 24), (0.10, 0.17)
+_SNRS, _SAME = (14, 24), (0.105, 0.19)
 
 _WINDOW = np.hanning(512).astype(np.float32)
 _BINS = slice(20, 148)  # 310 to 2,300 Hz
 _WIDTH = _BINS.stop - _BINS.start
 _ENVELOPE = 7  # bins
-_MOMENTS, _PARTS = 30, 6
+_AROUND = slice(_BINS.start - _ENVELOPE // 2, _BINS.stop + _ENVELOPE // 2)
+_ABOVE_NOISE = 1.5  # nats
+_MOMENTS, _PARTS, _WORST = 30, 6, 4
 _APART = 3  # frames of 10 ms
 _ASIDE = 5  # frames
 _MOMENT = np.dtype([("frame", "<u2"), ("bits", "u1", _WIDTH // 8)])
@@ -35,13 +37,14 @@ class Texture:
         power = power_spectra(audio, _WINDOW, 512)
         self._loudness = power[:, _BINS].sum(axis=1)
         logs = np.log(power + 1e-12)
-        sums = np.cumsum(logs, axis=1)
-        low = _BINS.start - _ENVELOPE // 2 - 1
-        envelope = sums[:, low + _ENVELOPE :][:, :_WIDTH] - sums[:, low:][:, :_WIDTH]
-        ripple = logs[:, _BINS] - envelope / _ENVELOPE
+        envelope = sliding_window_view(logs[:, _AROUND], _ENVELOPE, axis=1).mean(axis=2)
+        ripple = logs[:, _BINS] - envelope
         # What stays the same throughout is the line's, or a monotone's, and not this utterance's.
         loud = self._loudness >= np.percentile(self._loudness, 60)
         ripple = np.clip(ripple - ripple[loud].mean(axis=0), -2, 2)
+        # Where the noise is as strong as the voice, the ripple is the noise's.
+        noise = np.maximum(np.percentile(envelope, 40, axis=0) + _ABOVE_NOISE, envelope.max() - 11)
+        ripple /= 1 + np.exp(noise - envelope)
         self._ripple: Floats = ripple / np.sqrt(np.mean(ripple**2, axis=1, keepdims=True) + 1e-9)
 
     def fingerprint(self) -> bytes:
@@ -70,4 +73,4 @@ class Texture:
         at = int(aligned.sum(axis=0).argmax())
         aside = aligned.take([at - _ASIDE, at + _ASIDE], axis=1, mode="wrap").max(axis=1, initial=0)
         best = np.resize(aligned[:, at] - 0.3 * aside, _MOMENTS)
-        return float(np.sort(best.reshape(_PARTS, -1).mean(axis=1))[: _PARTS // 2].mean())
+        return float(np.sort(best.reshape(_PARTS, -1).mean(axis=1))[:_WORST].mean())
