@@ -24,7 +24,7 @@ from portero.codecs.audio import silence
 from portero.evaluation import crowd, throwaway
 from portero.evaluation.manifest import read_corpus
 from portero.ivr.scripts.audio import AudioStage
-from portero.ivr.sip.exchange import free_ports
+from portero.ivr.sip.addresses import free_ports
 
 _ACCOUNTS = 1000
 _TOKEN = "only for this benchmark's server"

@@ -21,7 +21,7 @@ from portero.evaluation import crowd, throwaway
 from portero.evaluation.phone import Phone
 from portero.ivr.scripts.audio import AudioStage
 from portero.ivr.scripts.voices import Splicer
-from portero.ivr.sip.exchange import free_ports
+from portero.ivr.sip.addresses import free_ports
 from portero.ivr.site import Site
 
 _LINES = 20

@@ -12,7 +12,7 @@ from portero.accounts.vault import Vault
 from portero.config.settings import DecisionSettings
 from portero.engines import hub, whisper
 from portero.ivr.scripts import audio
-from portero.ivr.sip.exchange import free_ports
+from portero.ivr.sip.addresses import free_ports
 from tests.support import ROOT, SHARED, Clock, RedisServer, needs_sip, portero, program
 
 settings.register_profile(

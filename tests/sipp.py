@@ -18,9 +18,9 @@ Contact: <sip:sipp@[local_ip]:[local_port]>"""
 _OFFER = """v=0
 o=- 1 {version} IN IP4 [local_ip]
 s=-
-c=IN IP4 [media_ip]
+c=IN IP4 {address}
 t=0 0
-m=audio [media_port] RTP/AVP 0 101
+m=audio [media_port+{moved}] RTP/AVP 0 101
 a=rtpmap:101 telephone-event/8000
 a={direction}"""
 
@@ -58,12 +58,14 @@ class Taped(Phone):
 
 
 class Scenario:
-    def __init__(self, late=0):
+    def __init__(self, **first_offer):
         self._steps, self._sequence = [], 0
-        self.offer(late=late)
+        self.offer(**first_offer)
 
-    def offer(self, direction="sendrecv", late=0):
-        body = _OFFER.format(version=self._sequence + 1, direction=direction)
+    def offer(self, direction="sendrecv", late=0, address="[media_ip]", moved=0):
+        body = _OFFER.format(
+            version=self._sequence + 1, direction=direction, address=address, moved=moved
+        )
         self._ask("INVITE", body, "application/sdp").pause(late)
         self._send("ACK")
         return self

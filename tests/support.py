@@ -17,7 +17,7 @@ import pytest
 
 from portero.codecs.catalogue import codec
 from portero.config.errors import Refusal
-from portero.ivr.sip.exchange import free_ports
+from portero.ivr.sip.addresses import free_ports
 from portero.ivr.sip.process import has_pjsua2
 
 ROOT = Path(__file__).parent.parent

@@ -17,7 +17,7 @@ from portero.evaluation.crowd import spotter_of
 from portero.evaluation.phone import Phone, bound, header
 from portero.ivr.prompts import Prompts
 from portero.ivr.scripts.actor import Notes
-from portero.ivr.sip.exchange import free_ports
+from portero.ivr.sip.addresses import free_ports
 from tests.callers import GET_IN, PIN, TO_THE_PIN, enrol_at_home, ring
 from tests.support import ROOT, Serving, eventually, needs_sip, portero, program
 

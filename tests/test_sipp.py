@@ -101,14 +101,15 @@ def test_each_kind_of_phone_gets_in(phones, tmp_path):
     assert who_gets_in(scenarios, tmp_path) == [True] * 4
 
 
-def test_keys_by_info_a_late_ack_and_a_hold_longer_than_the_time_outs(tmp_path):
-    held = Scenario().pause(1).offer("sendonly").pause(40).offer()
+def test_keys_by_info_a_late_ack_nat_and_a_long_hold_that_ends_on_another_port(tmp_path):
+    held = Scenario().pause(1).offer("sendonly").pause(40).offer(moved=1000)
     scenarios = [
         getting_in(Scenario().pause(1).info("11001#"), Taped(), "", tmp_path / "info.pcap"),
         getting_in(Scenario(late=0.4), Taped(), "11002#", tmp_path / "late.pcap"),
         getting_in(held, Taped(), "11003#", tmp_path / "held.pcap"),
+        getting_in(Scenario(address="127.0.0.9"), Taped(), "11004#", tmp_path / "nat.pcap"),
     ]
-    assert who_gets_in(scenarios, tmp_path) == [True] * 3
+    assert who_gets_in(scenarios, tmp_path) == [True] * 4
 
 
 def test_sipps_own_key_press_with_three_end_packets_is_one_digit(corpus, tmp_path):

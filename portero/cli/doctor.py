@@ -36,7 +36,7 @@ def _of_the_site() -> Iterator[Check]:
     from portero.codecs.channel import Channel
     from portero.config.sources import home, load, settings_file
     from portero.ivr.prompts import Prompts
-    from portero.ivr.sip.exchange import check_free
+    from portero.ivr.sip.addresses import check_free
 
     def source() -> object:
         Channel.of(load().channel)

@@ -13,7 +13,7 @@ from portero.codecs.audio import FRAME_TIME
 from portero.evaluation import throwaway
 from portero.evaluation.crowd import SCRIPT, Crowd
 from portero.ivr.scripts.audio import AudioStage
-from portero.ivr.sip.exchange import free_ports
+from portero.ivr.sip.addresses import free_ports
 
 BUILD_UP = 25
 """Seconds over which the first calls are spread: about as long as one takes."""

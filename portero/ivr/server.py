@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
+
 from portero.accounts import erasure
 from portero.accounts.book import Book
 from portero.accounts.record import DAY
 from portero.accounts.vault import Vault
-from portero.codecs.audio import to_pcm
+from portero.codecs.audio import RATE, Audio, to_pcm
 from portero.config.errors import Refusal
 from portero.config.settings import Settings
 from portero.dialogs.actions import Prompt
@@ -22,9 +24,11 @@ from portero.ivr.call import Call, described
 from portero.ivr.line import Line, Ring
 from portero.ivr.metrics import Metrics
 from portero.ivr.recording import Recorder
+from portero.ivr.sip.addresses import check_free
 from portero.ivr.sip.answered import Answered
+from portero.ivr.sip.capacity import Capacity, estimate
 from portero.ivr.sip.dialler import Dialler
-from portero.ivr.sip.exchange import Exchange, check_free, media_orders
+from portero.ivr.sip.exchange import Exchange, media_orders
 from portero.ivr.sip.orders import LINES
 from portero.ivr.sip.process import NO_PJSUA2, has_pjsua2
 from portero.ivr.sip.sip_line import SipLine
@@ -45,7 +49,10 @@ class Server:
         self.booth = Booth.of(settings, engines)
         apology = self.booth.prompts.audio(Prompt(settings.dialogue.languages[0], "apology"))
         self.exchange = Exchange(
-            settings.sip, base64.b64encode(to_pcm(apology)).decode(), self._serve
+            settings.sip,
+            base64.b64encode(to_pcm(apology)).decode(),
+            _capacity(self.booth.engines, apology, settings.sip.lines),
+            self._serve,
         )
         if folder := settings.recordings.folder:
             try:
@@ -147,3 +154,14 @@ class Server:
                 pause = seconds if went else min(2 * pause, 300)
 
         threading.Thread(target=repeat, daemon=True).start()
+
+
+def _capacity(engines: Engines, speech: Audio, lines: int) -> Capacity:
+    if lines <= LINES:
+        return Capacity()
+    turn = np.resize(speech, 3 * RATE)
+    calls = estimate(lambda: (engines.recogniser.sounds(turn), engines.voices.sample(turn)))
+    if calls >= lines:
+        return Capacity()
+    log.warning("this host can keep up with about %d callers; more will get busy", calls)
+    return Capacity(calls)

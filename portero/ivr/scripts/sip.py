@@ -21,8 +21,8 @@ from portero.ivr.scripts.audio import AudioStage, engines
 from portero.ivr.scripts.handset import Handset
 from portero.ivr.scripts.script import Script, Step
 from portero.ivr.server import Server
+from portero.ivr.sip.addresses import free_ports
 from portero.ivr.sip.dialler import Dialler
-from portero.ivr.sip.exchange import free_ports
 from portero.ivr.sip.orders import Orders
 from portero.ivr.site import Site
 

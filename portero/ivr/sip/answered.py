@@ -15,7 +15,11 @@ log = logging.getLogger(__name__)
 class Answered:
     def __init__(self, line: SipLine, dialler: Dialler, caller: str) -> None:
         self._line, self._dialler, self._caller = line, dialler, caller
-        self.receive, self.play, self.hush = line.receive, line.play, line.hush
+        self.receive, self.hush = line.receive, line.hush
+
+    def play(self, audio: Audio) -> None:
+        self._line.catch_up()
+        self._line.play(audio)
 
     def transfer(self, handover: Handover) -> bool:
         headers = {token.HEADER: handover.token} if handover.token else {}

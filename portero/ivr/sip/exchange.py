@@ -2,16 +2,15 @@
 
 import logging
 import os
-import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 
 from portero.config.errors import Refusal
 from portero.config.settings import SipSettings, split_address
+from portero.ivr.sip.addresses import free_ports
 from portero.ivr.sip.capacity import Capacity
 from portero.ivr.sip.kamailio import Kamailio
 from portero.ivr.sip.orders import LINES, Orders
@@ -23,24 +22,6 @@ log = logging.getLogger(__name__)
 _NICENESS = 6
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in range(count)]
-        for each in sockets:
-            each.bind(("127.0.0.1", 0))
-        return [each.getsockname()[1] for each in sockets]
-
-
-def check_free(address: str) -> None:
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        try:
-            probe.bind(split_address(address))
-        except OSError as error:
-            raise Refusal(
-                f"cannot listen on {address}: {error.strerror}; choose another with --sip HOST:PORT"
-            ) from None
-
-
 def media_orders(settings: SipSettings) -> Orders:
     host = split_address(settings.listen)[0]
     public = str(settings.public_address or host)
@@ -49,12 +30,16 @@ def media_orders(settings: SipSettings) -> Orders:
 
 class Exchange:
     def __init__(
-        self, settings: SipSettings, apology: str, serve: Callable[[SipLine], None]
+        self,
+        settings: SipSettings,
+        apology: str,
+        capacity: Capacity,
+        serve: Callable[[SipLine], None],
     ) -> None:
         """`serve` is given a thread for each line."""
         self._serve = serve
         self._draining, self._stopping = threading.Event(), threading.Event()
-        self._capacity = Capacity()
+        self._capacity = capacity
         self._workers: dict[int, WorkerProcess] = {}
         self._threads: list[threading.Thread] = []
         self.proxy: Kamailio | None = None
@@ -121,7 +106,9 @@ class Exchange:
         """Past its capacity, or once it is draining, a host answers busy."""
         was_open = True
         while not self._stopping.wait(0.1):
-            self._capacity.note([line.unread for line in self.lines if line.busy], time.monotonic())
+            calls = [line for line in self.lines if line.busy]
+            under_way = sum(line.responsive for line in calls)
+            self._capacity.note([line.unread for line in calls], under_way, time.monotonic())
             if (is_open := self.takes_calls) != was_open or not is_open:
                 for worker in self._workers.values():
                     worker.take_calls(is_open)

@@ -16,15 +16,18 @@ from portero.ivr.sip import wire
 from portero.ivr.sip.wire import Kind
 
 _ANSWER = 30  # seconds that another party has to pick up
+_LATE = 20  # frames
 
 
 class SipLine:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._serial = 0
-        self._frames = deque[Audio]()
+        self._waiting = deque[Audio | Key | Hold]()
         self._read_at = 0.0
         self.busy = self.closed = False
+        self.responsive = False
+        """Whether the other end has cut a prompt short, or pressed a key."""
         self.ending = ""
         """Why the last call ended, if not by an ordinary hang-up."""
 
@@ -66,22 +69,23 @@ class SipLine:
 
     def receive(self) -> Audio | Key | Hold:
         while self.busy:
-            if self._frames:
-                return self._frames.popleft()
-            kind, payload = self._next()
-            match kind:
-                case Kind.AUDIO:
-                    self._frames.extend(frames(from_pcm(payload)))
-                case Kind.KEY | Kind.INFO_KEY:
-                    return Key(payload.decode(), "rtp" if kind == Kind.KEY else "info")
-                case Kind.HOLD | Kind.RESUME:
-                    return Hold.ON if kind == Kind.HOLD else Hold.OFF
+            if self._waiting:
+                return self._waiting.popleft()
+            self._take()
         raise HungUp
+
+    def catch_up(self) -> None:
+        """If much audio has waited, drop it: the frames are a call's clock, and it has run slow."""
+        while self.busy and self._connection.poll():
+            self._take()
+        if len(self._waiting) > _LATE:
+            self._waiting = deque(each for each in self._waiting if isinstance(each, Key | Hold))
 
     def play(self, audio: Audio) -> None:
         self._send(Kind.PLAY, to_pcm(audio))
 
     def hush(self) -> None:
+        self.responsive = True
         self._send(Kind.HUSH)
 
     def press(self, key: str) -> None:
@@ -115,6 +119,17 @@ class SipLine:
         with suppress(OSError), socket.fromfd(self._connection.fileno(), socket.AF_UNIX, 1) as end:
             end.shutdown(socket.SHUT_RDWR)
 
+    def _take(self) -> None:
+        kind, payload = self._next()
+        match kind:
+            case Kind.AUDIO:
+                self._waiting.extend(frames(from_pcm(payload)))
+            case Kind.KEY | Kind.INFO_KEY:
+                self.responsive = True
+                self._waiting.append(Key(payload.decode(), "rtp" if kind == Kind.KEY else "info"))
+            case Kind.HOLD | Kind.RESUME:
+                self._waiting.append(Hold.ON if kind == Kind.HOLD else Hold.OFF)
+
     def _next(self) -> tuple[int, bytes]:
         try:
             kind, self._serial, payload = wire.receive(self._connection)
@@ -123,7 +138,8 @@ class SipLine:
         self._read_at = time.monotonic()
         self.busy, self.ending = kind != Kind.ENDED, ""
         if not self.busy:
-            self._frames.clear()
+            self._waiting.clear()
+            self.responsive = False
             self.ending = payload.decode(errors="replace")
             raise HungUp
         return kind, payload
