@@ -54,6 +54,12 @@ def test_the_same_script_runs_against_a_running_server(write, engines):
         portero("simulate", write(f"      [expect: menu, {GET_IN}]"), "--server", server.address)
 
 
+def test_an_interrupted_prompt_is_told_from_those_that_begin_like_it(write, engines):
+    steps = "press: 2, press: 1001#, press: $code, press: 1, say: name, {press: 4, interrupt: true}"
+    script = write(f"      [{steps}]", "incomplete", "accounts: [{number: 1001}]")
+    assert "(key_pin_6)" in portero("simulate", script, "--audio", "--verbose").stdout
+
+
 def test_a_testers_own_recordings_are_a_voice(corpus, write, neural):
     own = corpus / "fsdd/george"
     steps = f"      [press: 1, press: 1001#, say: 402871, repeat]\n    voice: {own}"

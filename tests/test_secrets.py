@@ -38,7 +38,8 @@ def test_no_pin_code_or_key_is_in_a_log_an_event_a_metric_or_the_store(path, hom
     keys = [bytes.fromhex((home / "portero.key").read_text()), book.secret("token")]
     events = [value for kind in (AUDIT, CALLS, OUTBOX) for _, value in book.vault.items(kind)]
     files = [file.read_bytes() for file in home.glob("portero.db*")]
-    left = b" ".join([caplog.text.encode(), generate_latest(metrics.registry), *events, *files])
+    logged = [(record.getMessage(), getattr(record, "details", "")) for record in caplog.records]
+    left = b" ".join([repr(logged).encode(), generate_latest(metrics.registry), *events, *files])
     assert secrets
     assert b"Keyed" in left and b"call_ended" in left and b"portero_calls_total" in left
     assert not secrets & set(map(bytes.decode, re.findall(rb"(?<![\w.])\d+\b", left)))

@@ -22,6 +22,7 @@ class _Lines(logging.Formatter):
             "level": record.levelname.lower(),
             "call": getattr(record, "call", None),
             "message": record.getMessage(),
+            "details": getattr(record, "details", None),
         }
         entry = {key: value for key, value in entry.items() if value}
         return "  ".join(map(str, entry.values())) if sys.stderr.isatty() else json.dumps(entry)

@@ -132,7 +132,7 @@ class Call:
         details = dict(self.desk.details) if isinstance(action, Verify) else {}
         self.moments.append(Moment(start, self._turns.now, state, action, event, took, details))
         if details and event is not Signal.DOUBT:
-            log.info("verdict %s: %s", event, details, extra={"call": self.ring.id})
+            log.info("verdict %s", event, extra={"call": self.ring.id, "details": details})
         log.debug("%s: %r", state, event, extra={"call": self.ring.id})
 
 

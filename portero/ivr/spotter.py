@@ -53,10 +53,15 @@ class Spotter:
         return kept
 
     def beginning(self, audio: Audio) -> list[Prompt]:
-        """The prompts that the audio could be the start of."""
+        """The prompt that the audio is the start of, if any."""
         heard = _shape(at_level(audio, LEVEL))
-        starts = {prompt: shape[: len(heard) // 2] for prompt, shape in self._shapes.items()}
-        return [p for p, shape in starts.items() if _likeness(heard, shape).max(initial=0) > _ALIKE]
+        likeness = {
+            prompt: _likeness(heard, shape[: len(heard) // 2]).max(initial=0)
+            for prompt, shape in self._shapes.items()
+            if prompt.id not in DIGITS
+        }
+        best = max(likeness, key=likeness.__getitem__)
+        return [best] if likeness[best] > _ALIKE else []
 
 
 def _shape(audio: Audio) -> Floats:

@@ -59,7 +59,7 @@ class Playback:
         for cue in self._recording.cues[self._cue :]:
             if digits := "".join(prompt.id[-1] for prompt in cue.prompts if prompt.id in DIGITS):
                 return digits
-        return "00000"
+        return ""
 
     def render(self, prompts: Iterable[Prompt]) -> Audio:
         cues = self._recording.cues[self._cue : self._cue + 2]

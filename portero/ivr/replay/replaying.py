@@ -83,11 +83,8 @@ def _own(recording: Recording, changes: Mapping[str, object]) -> Replayed:
         )
     call, parted = own.replay(recording, settings, engines)
     notes = [_ending(call)]
-    if parted:
-        notes.append(
-            "Here the dialogue goes another way than it did, and the recording has no answer to"
-            " that."
-        )
+    if parted and isinstance(call.moments[-1].action, Ask):
+        notes = ["The dialogue goes another way than it did, and the recording has no answer here."]
     same = call.dialogue.memory.outcome == recording.outcome
     then = f"The call itself was {recording.outcome}{' too' if same else ''}"
     notes.append(f"{then}: {why(recording.verdict)}." if recording.verdict else f"{then}.")

@@ -9,7 +9,6 @@ from portero.codecs.audio import FRAME, Audio, frames, silence
 from portero.codecs.files import read
 from portero.engines.endpointer import level
 from portero.ivr.line import Handover, Hold, HungUp, Key
-from portero.ivr.prompts import DIGITS
 from portero.ivr.scripts.actor import Actor
 from portero.ivr.scripts.script import Step
 from portero.ivr.scripts.voices import Splicer
@@ -97,7 +96,7 @@ class Handset:
         prompts = [spot.prompt for spot in spots]
         rest = audio[spots[-1].stop if spots else 0 :]
         if cut_short:
-            prompts += [each for each in self._spotter.beginning(rest) if each.id not in DIGITS]
+            prompts += self._spotter.beginning(rest)
         self._heard = []
         self._actor.hear(prompts)
         return not any(prompt.id in _NO_QUESTION for prompt in prompts)
