@@ -253,3 +253,8 @@ def test_import_adds_all_or_nothing(tmp_path, last, fault):
     assert "in.csv:4" in said
     assert fault in said
     assert not portero("accounts", "list", "--json").stdout
+
+
+def test_a_command_leaves_the_whole_store_in_one_file(home):
+    portero("accounts", "add", "1001")
+    assert sorted(path.name for path in home.iterdir()) == ["portero.db", "portero.key"]

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ class SqliteStore:
                     path.touch(0o600)
             self._db = sqlite3.connect(path or ":memory:", 5, check_same_thread=False)
             self._db.executescript(_SET_UP)
+        weakref.finalize(self, _close, self._db, self._lock)
 
     def __str__(self) -> str:
         return str(self._path)
@@ -68,3 +70,9 @@ class SqliteStore:
                 yield
         except (sqlite3.Error, OSError) as error:
             raise StoreDown(f"{self._path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _close(db: sqlite3.Connection, lock: threading.Lock) -> None:
+    """The last to close it folds the write-ahead log in, which leaves one file to copy."""
+    with lock:
+        db.close()

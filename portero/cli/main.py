@@ -1,5 +1,7 @@
 """The `portero` command."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -59,6 +61,7 @@ def _options(
 def main() -> None:
     # Calls are what runs side by side. Threads inside numpy would only spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # a last collection would take a sixth of a quick command's time
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
