@@ -1,8 +1,11 @@
 """What callers really do, on a line with the real engines."""
 
 import shutil
+import threading
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +26,7 @@ from portero.ivr.line import Key
 from portero.ivr.prompts import Prompts
 from portero.ivr.scripts.voices import Splicer
 from portero.ivr.turns import AudioTurns
+from portero.ivr.utterance import Engines, Spoken
 from tests.callers import PIN
 from tests.support import ROOT, json_lines, portero
 
@@ -157,6 +161,14 @@ def test_a_hash_after_a_full_entry_does_not_answer_the_next_question(engines):
     turns = AudioTurns(Room(silence(0), keys=keys), engines, PROMPTS.render, Channel())
     answers = [turns.ask(Ask(ASK_PIN.prompts, keys=6), language("en")) for _ in range(2)]
     assert answers == [Keyed(PIN)] * 2
+
+
+def test_two_calls_are_recognised_side_by_side():
+    together = threading.Barrier(2, timeout=10)
+    engines = Engines(SimpleNamespace(sounds=lambda *_: together.wait()), None)
+    turns = [Spoken(silence(1), engines, language("en"), 6) for _ in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(lambda each: each.sounds, turns)) == [0, 1]
 
 
 def test_recognize_reads_real_speech_however_quiet_and_however_padded(corpus, tmp_path):

@@ -1,6 +1,5 @@
 """Does the dialogue's tasks. This is where a PIN, a voice and an account meet."""
 
-import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -36,13 +35,16 @@ class Desk:
         self.as_found: dict[str, Account | None] = {}
         """The accounts as they were before this call touched them, for its recording."""
         self.neighbours: dict[str, Neighbours] = {}
+        self._members: Members | None = None
         self._attempt: Attempt | None = None
         self._denied = False
         self._reset_code = ""
 
-    @functools.cached_property
+    @property
     def members(self) -> Members:
-        return self._site.roster.members()
+        """The same throughout a call."""
+        self._members = self._members or self._site.roster.members()
+        return self._members
 
     def do(self, task: actions.Task) -> Event:
         if self._site.settings.recordings.folder and (number := getattr(task, "account", "")):

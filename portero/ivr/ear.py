@@ -103,7 +103,7 @@ class Ear:
         if digits := length if self._complete else spoken.digits_so_far:
             self.pace = self._voiced / digits
         if self._complete and self._ask.dictation:  # a verdict comes next
-            _ = spoken.sample
+            spoken.prepare()
 
     def _look(self) -> Spoken:
         self._next_glance = max(len(self._frames) + _GLANCE, _FIRST_GLANCE)

@@ -77,7 +77,7 @@ class AudioTurns:
     def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
         self._play(ask.prompts)
         if self._last and self._last.length:
-            _ = self._last.sample  # while the prompt plays, so that a verdict need not wait for it
+            self._last.prepare()  # while the prompt plays
         make = functools.partial(
             Spoken, engines=self._engines, language=language, length=ask.length
         )

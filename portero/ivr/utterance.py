@@ -1,9 +1,10 @@
 """What a caller said in one turn, and what the engines make of it, each worked out once."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,16 @@ _MOST_CLIPPED = 0.02
 _BRIEFEST_DIGIT: Seconds = 0.16
 _FEWEST_PHONES = 3
 _STRAINED, _SURE_ENOUGH = 0.3, 0.7  # confidences
+
+T = TypeVar("T")
+
+
+class _once(functools.cached_property[T]):  # noqa: N801
+    """Without the lock that in Python 3.11 all instances share: calls would take turns at it."""
+
+    def __init__(self, work: Callable[[Any], T]) -> None:
+        super().__init__(work)
+        self.lock = nullcontext()
 
 
 class Utterance(Protocol):
@@ -61,7 +72,7 @@ class Spoken:
     language: Language
     length: int | None
 
-    @functools.cached_property
+    @_once
     def sounds(self) -> Floats:
         return self.engines.recogniser.sounds(self.audio, self.language.code)
 
@@ -78,13 +89,13 @@ class Spoken:
         hearing = self.engines.recogniser.read(self.sounds, self.language.grammar, quick=True)
         return len(hearing.readings[0].digits) if hearing.readings else 0
 
-    @functools.cached_property
+    @_once
     def _at_a_glance(self) -> Hearing:
         return self.engines.recogniser.read(
             self.sounds, self.language.grammar, self.length, quick=True
         )
 
-    @functools.cached_property
+    @_once
     def hearing(self) -> Hearing:
         """Of the length asked for, unless that is a strain and another length is plain."""
         read = functools.partial(self.engines.recogniser.read, self.sounds, self.language.grammar)
@@ -94,7 +105,7 @@ class Spoken:
         free = read(None)
         return free if free.confidence > _SURE_ENOUGH or not hearing.readings else hearing
 
-    @functools.cached_property
+    @_once
     def sample(self) -> Sample:
         return self.engines.voices.sample(self.audio)
 
@@ -102,7 +113,7 @@ class Spoken:
     def enrolment_sample(self) -> Sample:
         return self.engines.voices.for_enrolment(self.audio, self.sample)
 
-    @functools.cached_property
+    @_once
     def texture(self) -> replay.Texture:
         return replay.Texture(self.audio)
 
@@ -123,6 +134,10 @@ class Spoken:
             return "too_quiet"
         brief = duration(speech.alone) < _BRIEFEST_DIGIT * (self.length or 2)
         return "too_short" if brief or len(self.name) < _FEWEST_PHONES else None
+
+    def prepare(self) -> None:
+        """Do the work of a verdict now, while the caller is not waiting for it."""
+        _ = self.sample, self.texture
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
         return self.texture.repeats(fingerprints)
