@@ -30,11 +30,8 @@ SPEAKERS, PINS, TAKES = ("george", "jackson", "theo"), ("402871", "593016", "810
 
 class Bench:
     def __init__(self, root: Path) -> None:
-        self._folder, self.rng, self.talk = (
-            root / "fsdd",
-            np.random.default_rng(0),
-            held_out_talk(root),
-        )
+        self._folder, self._recogniser = root / "fsdd", Recogniser()
+        self.rng, self.talk = np.random.default_rng(0), held_out_talk(root)
         self.shares: dict[str, list[bool]] = defaultdict(list)
 
     def say(self, speaker: str, digits: str, take: int) -> Audio:
@@ -48,6 +45,10 @@ class Bench:
 
     def random_digits(self) -> str:
         return "".join(self.rng.permutation(list("0123456789"))[:5])
+
+    def is_heard(self, pin: str, audio: Audio) -> bool:
+        sounds = self._recogniser.sounds(audio, "en")
+        return pin in dict(self._recogniser.read(sounds, language("en").grammar, len(pin)).readings)
 
     def replays(self, speaker: str, pin: str) -> None:
         takes = [self.say(speaker, pin, take) for take in range(TAKES)]
@@ -65,11 +66,12 @@ class Bench:
                 ),
             }
             for how, copy in copies.items():
-                self.shares[f"replays refused, {how}"].append(
-                    replay.Texture(copy).repeats([prints[index]])
-                )
+                refused = replay.Texture(copy).repeats([prints[index]])
+                self.shares[f"replays refused, {how}"].append(refused)
+                stopped = refused or not self.is_heard(pin, copy)
+                self.shares[f"replays refused or not heard as the PIN, {how}"].append(stopped)
 
-    def near_misses(self, recogniser: Recogniser, speaker: str, pin: str) -> None:
+    def near_misses(self, speaker: str, pin: str) -> None:
         for take in range(TAKES):
             place = take % len(pin)
             said = (
@@ -79,11 +81,8 @@ class Bench:
             )
             audio = self.say(speaker, said, take)
             for how, heard in (("clean", audio), ("noisy", in_babble(audio, self.talk, self.rng))):
-                readings = recogniser.read(
-                    recogniser.sounds(heard, "en"), language("en").grammar, len(pin)
-                ).readings
                 self.shares[f"a PIN one digit off taken for the PIN, {how}"].append(
-                    pin in dict(readings)
+                    self.is_heard(pin, heard)
                 )
 
     def attempts(self, voices: Voices, pin: str) -> None:
@@ -122,12 +121,12 @@ class Bench:
 
 def main(root: Path) -> None:
     assert all(splits.part("fsdd", speaker) == "test" for speaker in SPEAKERS)
-    bench, recogniser, voices = Bench(root), Recogniser(), Voices.load()
+    bench, voices = Bench(root), Voices.load()
     for pin in PINS:
         bench.attempts(voices, pin)
         for speaker in SPEAKERS:
             bench.replays(speaker, pin)
-            bench.near_misses(recogniser, speaker, pin)
+            bench.near_misses(speaker, pin)
     for name, happened in sorted(bench.shares.items()):
         print(f"| {name} | {sum(happened)} of {len(happened)} |")
 

@@ -3,6 +3,7 @@
 python -m benchmarks.voices CORPUS
 """
 
+import itertools
 import sys
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from benchmarks.recognition import held_out_talk
 from portero.codecs.channel import Channel
+from portero.engines.fusion import Fusion
 from portero.engines.voiceprint import Voiceprint, pooled
 from portero.engines.voices import Voices
 from portero.evaluation import report, voice_tables
+from portero.evaluation.calibrating import Trial
 from portero.evaluation.manifest import read_corpus
 from portero.evaluation.study import CLEAN, NOISY, Study
 from portero.evaluation.trials import Pairing, pairings
@@ -23,8 +26,14 @@ from training import calibration, clips
 def main(root: Path) -> None:
     voices = Voices.load()
     others = accounts(root, voices)
-    for corpus in (*calibration.CORPORA[:3], "fsdd"):
+    for corpus in (*calibration.CORPORA, "fsdd"):
         voices.calibration = calibration.calibration(root, set(calibration.CORPORA) - {corpus})
+        if corpus != "fsdd":
+            for name, fusion in voices.calibration.fusions.items():
+                rates = tuning_false_accepts(calibration.trials(root, corpus), fusion)
+                print(f"{corpus}'s tuning speakers, {name}: false accepts {rates}")
+        if corpus == "speechocean762":  # its children say too little for a test of their own
+            continue
         recordings = (
             read_corpus(root / corpus)
             if corpus == "fsdd"
@@ -40,7 +49,22 @@ def main(root: Path) -> None:
             pairs = list(
                 pairings(voices, callers, roster.SIZE, others[: roster.SIZE - len(callers)])
             )
-            print(f"A full site, {condition}: {summary(pairs)}\n")
+            print(f"A full site, {condition}: {summary(pairs)}")
+            pairs = list(pairings(voices, callers, 0, others[-roster.SIZE :]))
+            print(f"A full site of Speech Commands alone, {condition}: {summary(pairs)}\n")
+
+
+def tuning_false_accepts(trials: dict[tuple[str, str], list[Trial]], fusion: Fusion) -> str:
+    """What the margins were set by."""
+    rates = {}
+    for (pair, some), site in itertools.product(trials.items(), ("no cohort", "a cohort")):
+        cues = [
+            t.cues for t in some if not t.genuine and bool(t.cues["site"]) == (site == "a cohort")
+        ]
+        passed = [fusion.llr(each) >= fusion.threshold(0.001, each["site"]) for each in cues]
+        rates[f"enrolled {pair[0]}, tested {pair[1]}, {site}"] = float(np.mean(passed))
+    worst = max(rates, key=rates.__getitem__)
+    return f"{np.mean(list(rates.values())):.3%} on average, and {rates[worst]:.2%} {worst}"
 
 
 def accounts(root: Path, voices: Voices) -> list[Voiceprint]:
@@ -50,8 +74,8 @@ def accounts(root: Path, voices: Voices) -> list[Voiceprint]:
         for corpus in calibration.CORPORA
         for caller in calibration.callers(root, corpus)["clean", "clean"]
     ]
-    commands = clips.voices(root, range(0))["speechcommands"][: roster.SIZE - len(known)]
-    return known + [voices.enrol(voices.sample(np.concatenate(own))) for own in commands]
+    commands = map(np.concatenate, clips.voices(root, range(0))["speechcommands"][: roster.SIZE])
+    return known + [voices.enrol(voices.for_enrolment(own, voices.sample(own))) for own in commands]
 
 
 def summary(pairs: list[Pairing]) -> str:

@@ -21,14 +21,15 @@ from portero.engines.activity import speech_in
 from portero.engines.campp_graph import BLOCKS, Layer, layers_of
 from portero.engines.spectra import Floats
 from portero.evaluation.conditions import coloured, in_babble
-from training import clips, kept, splits, synthetic
+from training import clips, kept, splits
 from training.augment import Degrader, other_voice
 
-SHARDS, _TAKES = 24, 250
+SHARDS, _TAKES = 48, 250
 _SOURCES = {"speechcommands": 0.4, "debian": 0.3, "kokoro": 0.3}
+_SYNTHETIC = range(300)
 _RANK = 8
-_FRAMES, _BATCH, _STEPS = 200, 12, 900
-_RATE = 1e-3
+_FRAMES, _BATCH, _STEPS = 200, 12, 4500
+_RATE = 7e-4
 _CONTRAST, _SHARPNESS = 0.5, 16  # tuned on the tuning speakers
 
 
@@ -42,7 +43,7 @@ def shard(root: Path, index: int) -> list[Lesson]:
 
 
 def _lessons(root: Path, rng: Generator) -> Iterator[Lesson]:
-    teacher, talk = campp.Network(campp.MODEL.fetch(), adapter=None), clips.talk(root)
+    teacher, talk = campp.Network(campp.MODEL.fetch(), adapter=None), _talk(root)
     degrade, voices = Degrader(talk, splits.noises(root, test=False)), _voices(root)
     for source in rng.choice(list(_SOURCES), _TAKES, p=list(_SOURCES.values())):
         own = voices[source][rng.integers(len(voices[source]))]
@@ -62,7 +63,15 @@ def _lessons(root: Path, rng: Generator) -> Iterator[Lesson]:
 
 @functools.cache
 def _voices(root: Path) -> dict[str, list[list[Audio]]]:
-    return clips.voices(root, range(synthetic.BREATHS))
+    return clips.voices(root, _SYNTHETIC)
+
+
+@functools.cache
+def _talk(root: Path) -> list[Audio]:
+    """Babble of a few voices would teach the student to ignore just those."""
+    rng = np.random.default_rng(0)
+    shifted = [other_voice(audio, rng.uniform(0.7, 1.1)) for audio in clips.talk(root)]
+    return shifted + [np.concatenate(own) for own in _voices(root)["speechcommands"]] * 3
 
 
 class Adapted(nn.Module):
@@ -92,7 +101,7 @@ class Adapted(nn.Module):
         """Along the last axis. Unmerged, so that no gradient of the whole weight is worked out."""
         if self.weight.ndim == 1:
             weight, bias = self.merged()
-            return torch.addcmul(bias, x, weight)
+            return torch.addcmul(bias.to(x.dtype), x, weight.to(x.dtype))
         up, down, shift = self.factors().values()
         return functional.linear(x, self.weight.flatten(1), self.bias + shift) + x @ down.T @ up.T
 
@@ -150,12 +159,14 @@ def train(lessons: Sequence[Lesson], output: Path) -> None:
     optimiser = torch.optim.Adam(student.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, _STEPS, pct_start=0.05)
     order = np.resize(rng.permutation(len(lessons)), (_STEPS, _BATCH))
-    everyone, losses = torch.tensor(np.stack([each.embedding for each in lessons[::3]])), []
+    everyone, losses = torch.tensor(np.stack([each.embedding for each in lessons[::6]])), []
     for step, chosen in enumerate(order, 1):
         batch = [lessons[index] for index in chosen]
         heard = torch.tensor(np.stack([campp.picture(_cropped(each.banks, rng)) for each in batch]))
         wanted = torch.tensor(np.stack([each.embedding for each in batch]))
-        loss = _loss(functional.normalize(student(heard)), wanted, everyone)
+        with torch.autocast("cpu", torch.bfloat16):
+            given = student(heard)
+        loss = _loss(functional.normalize(given.float()), wanted, everyone)
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         optimiser.step()

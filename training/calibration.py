@@ -26,10 +26,10 @@ from training import clips, kept, splits
 from training.augment import Degrader
 
 CORPORA = ("an4", "librispeech", "speechcommands", "speechocean762")
-# Nats. Set to hold the rate on AN4, the hardest corpus of adults (docs/accuracy.md).
+# Nats. Set on the tuning speakers of each corpus in turn, left out of the fit (docs/accuracy.md).
 MARGINS = {
-    ("gmm",): {"margin": -3.7, "no_cohort": 1.4},
-    ("campp", "gmm"): {"margin": -2.3, "no_cohort": 1.7},
+    ("gmm",): {"margin": -2.6, "no_cohort": 0.8},
+    ("campp", "gmm"): {"margin": -2.2, "no_cohort": 2.0},
 }
 # The conditions of the enrolment and of the test.
 PAIRS = (

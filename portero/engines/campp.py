@@ -18,6 +18,7 @@ MODEL = hub.Model(
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
 ADAPTER = hub.WEIGHTS / "adapter.npz"
+_SHARED = 0.85  # of the neighbours' mean; the rest is chance. Tuned on the tuning speakers.
 
 # Kaldi's filter banks for 16 kHz audio. Those from the 60th up hold nothing of a phone call.
 _BANKS, _HEARD = 80, 60
@@ -65,4 +66,5 @@ class NeuralVerifier:
 
     def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
         """As seen from among the neighbours, so that what they all share counts for nothing."""
-        return float(unit(owner - neighbours) @ unit(self.model(summary) - neighbours))
+        shared = _SHARED * neighbours
+        return float(unit(owner - shared) @ unit(self.model(summary) - shared))

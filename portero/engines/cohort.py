@@ -13,8 +13,10 @@ import safetensors.numpy
 
 from portero.engines.spectra import Floats, unit
 
+# Tuned on the tuning speakers.
 _FEWEST = 3  # with fewer accounts that resemble a voice, a site's cohort says nothing about it
-_HALF_TRUSTED, _FULLY_TRUSTED = 6, 18  # such accounts
+_HALF_TRUSTED, _FULLY_TRUSTED = 4, 18  # such accounts
+_MOST = 8  # neighbours: among more, the few who share a rare accent would be lost
 _SAME_VOICE = 0.8  # a cosine: such an account is another of the owner's, and no neighbour
 
 Models = Mapping[str, Floats]
@@ -88,7 +90,8 @@ class SiteCohort:
             likeness = self.accounts.likeness(name, model, but)
             alike = int(np.sum(likeness > np.sort(strangers)[-quarter:].mean()))
             if (fewest := min(fewest, alike)) >= _FEWEST:
-                own[name] = self.accounts.nearest(name, likeness, max(alike // 2, _FEWEST))
+                count = min(max(alike * 3 // 4, _FEWEST), _MOST)
+                own[name] = self.accounts.nearest(name, likeness, count)
         if fewest < _FEWEST:
             return Neighbours(means)
         trust = fewest / (fewest + _HALF_TRUSTED)

@@ -3,6 +3,7 @@
 import functools
 import logging
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from portero.codecs.audio import Audio, at_level, duration
+from portero.codecs.audio import Audio, Decibels, at_level, duration
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import USUAL_LEVEL, Channel
 from portero.config.errors import Refusal
@@ -25,7 +26,9 @@ from portero.engines.voiceprint import LEAST_SPEECH, Sample, Voiceprint
 
 log = logging.getLogger(__name__)
 
-_ROUGH_SHARE = 0.4  # of a voiceprint; tuned on the tuning speakers
+# Tuned on the tuning speakers.
+_ROUGH_SHARE = 0.4  # of a voiceprint
+_ROUGH_SNR: Decibels = 14
 
 
 class Verifier(Protocol):
@@ -79,8 +82,9 @@ class Voices:
         return Sample(seconds, speech.snr, found if finite else {})
 
     def for_enrolment(self, audio: Audio, sample: Sample) -> Sample:
-        """The GMM hears the line as well as the voice, so it enrols a worse copy too."""
-        rough = self.only("gmm").sample(_bad_line().through(at_level(audio, USUAL_LEVEL)))
+        """With a copy that has been through a bad line, as some of the owner's calls will."""
+        line = Channel((codec("gsm"),), _babble(), _ROUGH_SNR, seed=zlib.crc32(audio.tobytes()))
+        rough = self.sample(line.through(at_level(audio, USUAL_LEVEL)))
         return replace(sample, rough=rough.summaries)
 
     def enrol(self, sample: Sample) -> Voiceprint:
@@ -152,9 +156,8 @@ class Claim:
 
 
 @functools.cache
-def _bad_line() -> Channel:
-    babble = np.load(hub.WEIGHTS / "voices.npz")["babble"].astype(np.float32)
-    return Channel((codec("gsm"),), babble, 14)
+def _babble() -> Audio:
+    return np.asarray(np.load(hub.WEIGHTS / "voices.npz")["babble"], np.float32)
 
 
 def _neural_model() -> Path | None:

@@ -24,6 +24,7 @@ _SITES = (
     (6, 0, None),
     (12, 0, None),
     (12, 12, None),
+    (200, 100, None),
     (200, 0, None),
     (200, 0, 2),
 )
@@ -45,7 +46,7 @@ def varied_trials(voices: Voices, callers: Sequence[Caller], seed: int = 0) -> I
     """At sites small and large, with short enrolments too, and tests alone and pooled."""
     rng = np.random.default_rng(seed)
     for site, unlike, takes in _SITES:
-        strangers = [voices.stranger(3 * n) for n in range(unlike)]
+        strangers = [voices.stranger(100 * n // unlike) for n in range(unlike)]
         shortened = [replace(caller, enrolment=caller.enrolment[:takes]) for caller in callers]
         for pairing in pairings(voices, shortened, site, strangers, 12, int(rng.integers(1 << 30))):
             another_day = pairing.genuine and len(pairing.owner.speaker.occasions) > 1
