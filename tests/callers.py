@@ -1,7 +1,6 @@
 """Scripted callers for the tests, on each kind of line."""
 
 import textwrap
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from portero.config.language import language
 from portero.config.settings import DialogueSettings
 from portero.config.sources import load
 from portero.evaluation.crowd import converse
+from portero.evaluation.metronome import Metronome
 from portero.evaluation.phone import Phone
 from portero.ivr.scripts.actor import Actor, Notes
 from portero.ivr.scripts.audio import AudioStage, spotter_for
@@ -75,8 +75,8 @@ def handset(steps, voice="alto", notes=None, splicer=None, spotter=None):
 def ring(address, steps, phone=None, **more):
     """Make a SIP call. Returns the ids of the prompts that were heard."""
     actor, listening = handset(steps, **more)
-    with closing(phone or Phone(address)) as phone:
+    with closing(phone or Phone(address)) as phone, Metronome() as metronome:
         if not phone.far_media[1]:
             assert phone.invite() == 200
-        converse(phone, listening, Counter())
+        converse(phone, listening, metronome)
     return actor.all_heard

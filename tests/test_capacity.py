@@ -1,12 +1,20 @@
+from multiprocessing import Pipe
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from portero.codecs.audio import FRAME, FRAME_TIME, silence, to_pcm
+from portero.ivr.line import Key
+from portero.ivr.sip import wire
 from portero.ivr.sip.capacity import MOST_BEHIND, Capacity
+from portero.ivr.sip.sip_line import SipLine
+from portero.ivr.sip.wire import Kind
 
 
 @given(st.lists(st.floats(0, 0.3), max_size=1000), st.integers(0, MOST_BEHIND))
 def test_a_host_that_keeps_up_takes_any_number_of_calls(delays, working):
-    (capacity := Capacity()).note(delays + [5] * working, len(delays), 100)
+    (capacity := Capacity()).note(delays + [5] * working, [99] * len(delays), 100)
     assert capacity.has_room
 
 
@@ -14,7 +22,7 @@ def test_after_falling_behind_it_takes_fewer_calls_and_then_slowly_more():
     capacity, calls = Capacity(), 20 * MOST_BEHIND
 
     def has_room(delays, now):
-        capacity.note(delays, 0, now)
+        capacity.note(delays, [], now)
         return capacity.has_room
 
     assert has_room([0] * calls, 99)
@@ -25,13 +33,34 @@ def test_after_falling_behind_it_takes_fewer_calls_and_then_slowly_more():
     assert has_room([0] * calls, 100 + calls)
 
 
-def test_callers_are_let_in_up_to_the_estimate_and_those_who_do_nothing_count_for_less():
-    capacity = Capacity(50)
-    for calls, under_way, has_room in (
-        (49, 49, True),
-        (50, 50, False),
-        (100, 0, True),
-        (70, 40, False),
-    ):
-        capacity.note([0] * calls, under_way, 100)
-        assert capacity.has_room == has_room
+@pytest.mark.parametrize(
+    ("idle", "long_on", "just_begun", "has_room"),
+    [
+        (0, 49, 0, True),
+        (0, 50, 0, False),
+        (100, 0, 0, True),
+        (30, 40, 0, False),
+        (0, 30, 10, True),
+        (0, 0, 20, False),
+    ],
+)
+def test_callers_are_let_in_up_to_the_estimate_and_not_all_at_once(
+    idle, long_on, just_begun, has_room
+):
+    capacity, begun = Capacity(lambda: 50), [70] * long_on + [99] * just_begun
+    capacity.note([0] * (idle + len(begun)), begun, 100)
+    assert capacity.has_room == has_room
+
+
+@pytest.mark.parametrize(("waiting", "kept"), [(5, 5), (100, 0)])
+def test_a_late_call_drops_the_audio_that_has_waited_and_keeps_the_keys(waiting, kept):
+    ours, workers = Pipe()
+    line = SipLine(ours)
+    wire.send(workers, Kind.RING, 1, b"{}")
+    wire.send(workers, Kind.AUDIO, 1, to_pcm(silence(waiting * FRAME_TIME)))
+    wire.send(workers, Kind.KEY, 1, b"7")
+    line.answer()
+    line.catch_up()
+    *audio, last = [line.receive() for _ in range(kept + 1)]
+    assert last == Key("7")
+    assert all(len(frame) == FRAME for frame in audio)

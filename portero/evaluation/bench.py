@@ -1,5 +1,6 @@
 """Load and latency: full verifications over SIP, against a real `portero serve` on loopback."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Iterable
@@ -9,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from portero.codecs.audio import FRAME_TIME
 from portero.evaluation import throwaway
 from portero.evaluation.crowd import SCRIPT, Crowd
+from portero.evaluation.metronome import Metronome
 from portero.ivr.scripts.audio import AudioStage
 from portero.ivr.sip.addresses import free_ports
 
@@ -21,8 +22,14 @@ BUILD_UP = 25
 
 def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
     address, accounts = f"127.0.0.1:{free_ports(1)[0]}", range(1000, 1000 + calls)
-    with AudioStage(SCRIPT, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
-        book, crowd = throwaway.copies(stage.book, Path(home), calls), Crowd(stage, address)
+    sys.setswitchinterval(0.0005)  # or one caller's listening would hold up everyone's packets
+    with (
+        AudioStage(SCRIPT, Path("bench")) as stage,
+        tempfile.TemporaryDirectory() as home,
+        Metronome() as metronome,
+    ):
+        book = throwaway.copies(stage.book, Path(home), calls)
+        crowd = Crowd(stage, address, metronome)
         with throwaway.server(home, address, lines) as server, ThreadPoolExecutor(calls) as pool:
             starts = time.monotonic() + np.linspace(0, BUILD_UP, calls, endpoint=False)
             stop = time.monotonic() + BUILD_UP + seconds
@@ -34,7 +41,8 @@ def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
     return figures | {
         "calls": dict(crowd.outcomes),
         "questions_asked_again": crowd.asked_again,
-        "answer_after_last_digit_ms": _percentiles(1000 * FRAME_TIME * n for n in crowd.delays),
+        "callers_fell_behind_ms": round(1000 * metronome.lost),
+        "answer_after_last_digit_ms": _percentiles(1000 * delay for delay in crowd.delays),
         "verdict_ms": _percentiles(float(ms) for end in ends if (ms := end.get("verdict_ms"))),
         "packet_gap_ms": _percentiles(crowd.gaps.elements()),
     }

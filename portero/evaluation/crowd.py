@@ -3,14 +3,16 @@
 import random
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from portero.codecs.audio import FRAME, FRAME_TIME, Audio, frames, silence
+from portero.codecs.audio import FRAME, FRAME_TIME, Seconds, frames
 from portero.config.errors import Refusal
 from portero.dialogs.actions import Prompt
+from portero.evaluation.metronome import Metronome
 from portero.evaluation.phone import Phone
 from portero.ivr.line import HungUp, Key
 from portero.ivr.prompts import DIGITS, Prompts
@@ -30,6 +32,14 @@ SCRIPT = Script.model_validate(
 _HEARD = "ask_account ask_pin repeat repeat_more granted denied goodbye"
 _AGAIN = ("no_input", "no_number", "wrong_length", "wrong_digits")
 RIGHT, BUSY = "right", "turned away as busy"
+_ATTENTION: Seconds = 0.1  # how often a caller listens to what has come
+
+
+class Timings(NamedTuple):
+    gaps: list[Seconds]
+    """Between the packets that came."""
+    delays: list[Seconds]
+    """From the end of each thing said to the start of the reply."""
 
 
 def spotter_of(prompts: Prompts) -> Spotter:
@@ -37,25 +47,22 @@ def spotter_of(prompts: Prompts) -> Spotter:
     return Spotter(prompts, [Prompt("en", name) for name in (*_HEARD.split(), *_AGAIN, *DIGITS)])
 
 
-def converse(phone: Phone, handset: Handset, gaps: Counter[int]) -> None:
+def converse(phone: Phone, handset: Handset, metronome: Metronome) -> Timings:
     """In real time, until either end hangs up."""
-    mouth: deque[Audio] = deque()
-    start, last, tick, quiet = time.time(), 0.0, time.monotonic(), silence(FRAME_TIME)
-    with suppress(HungUp):
-        while time.time() < (last or start) + 10:
+    start, arrivals, lags = time.time(), list[float](), list[Seconds]()
+    with metronome.mouth(phone) as mouth, suppress(HungUp):
+        while time.time() < (arrivals[-1] if arrivals else start) + 10:
             for arrival, frame in phone.listen():
-                if last:
-                    gaps[round(1000 * (arrival - last))] += 1
-                last = arrival
+                arrivals.append(arrival)
                 if isinstance(act := handset(frame), Key):
                     phone.press(act.key)
                 elif act is not None:
                     mouth.extend(frames(np.pad(act, (0, FRAME))))
-            phone.speak(mouth.popleft() if mouth else quiet)
-            # After a stall, a burst would make the far end's jitter buffer drop audio to catch up.
-            tick = max(tick + FRAME_TIME, time.monotonic() - FRAME_TIME)
-            time.sleep(max(tick - time.monotonic(), 0))
+                    lags.append(time.time() - arrival)
+            time.sleep(_ATTENTION)
     handset.finish()
+    delays = [count * FRAME_TIME - lag for count, lag in zip(handset.delays, lags, strict=False)]
+    return Timings(np.diff(arrivals).tolist(), delays)
 
 
 def verification(account: int, owner: bool) -> ScriptedCall:
@@ -71,14 +78,13 @@ def verification(account: int, owner: bool) -> ScriptedCall:
 
 
 class Crowd:
-    def __init__(self, stage: AudioStage, address: str) -> None:
+    def __init__(self, stage: AudioStage, address: str, metronome: Metronome) -> None:
         self._splicer, self._spotter = stage.splicer, spotter_of(stage.booth.prompts)
-        self._address, self._lock = address, threading.Lock()
+        self._address, self._metronome, self._lock = address, metronome, threading.Lock()
         self.talking = set[Phone]()
         self.outcomes = Counter[str]()
         self.asked_again = 0
-        self.delays: list[int] = []
-        """In frames."""
+        self.delays: list[Seconds] = []
         self.gaps = Counter[int]()
         """By whole milliseconds."""
 
@@ -99,15 +105,15 @@ class Crowd:
                 time.sleep(2)
 
     def _verify(self, phone: Phone, account: int, owner: bool) -> str:
-        actor, gaps = Actor(verification(account, owner), Notes(), lambda _: None), Counter[int]()
+        actor = Actor(verification(account, owner), Notes(), lambda _: None)
         handset = Handset(actor, self._spotter, self._splicer)
         self.talking.add(phone)
-        converse(phone, handset, gaps)
+        gaps, delays = converse(phone, handset, self._metronome)
         self.talking.remove(phone)
         with self._lock:
-            self.gaps += gaps
+            self.gaps.update(round(1000 * gap) for gap in gaps)
             self.asked_again += sum(name in _AGAIN for name in actor.all_heard)
-            self.delays += handset.delays
+            self.delays += delays
         right, wrong = ("granted", "denied") if owner else ("denied", "granted")
         if wrong in actor.all_heard:
             return f"wrongly {wrong}"

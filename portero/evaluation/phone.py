@@ -45,7 +45,7 @@ class Phone:
         self._from = f"<sip:{caller}@127.0.0.1>;tag={secrets.token_hex(4)}"
         self._to, self._id = f"<{self._target}>", secrets.token_hex(8)
         self._routes: list[str] = []
-        self._cseq = self._sequence = self._listens = self.stamp = 0
+        self._cseq = self._sequence = self.stamp = 0
 
     def move(self) -> None:
         """Take a new port for media."""
@@ -122,9 +122,7 @@ class Phone:
                 seconds, microseconds = struct.unpack("ll", notes[0][2])
                 if (audio := self.decoded(packet[1] & 127, packet[12:])) is not None:
                     yield seconds + microseconds / 1e6, audio
-        self._listens += 1
-        if self._listens % 5 == 0:  # with a hundred phones, every system call counts
-            list(self._signalling())
+        list(self._signalling())
         if any(request.startswith("BYE") for request in self.requests):
             raise HungUp
 

@@ -36,7 +36,17 @@ def server(home: str, address: str, lines: int) -> Iterator[psutil.Process]:
         for key, value in os.environ.items()
         if not key.startswith("PORTERO_") or key == "PORTERO_MODELS"
     }
-    command = [sys.executable, "-m", "portero", "serve", "--sip", address, "--lines", str(lines)]
+    # Real callers have processors of their own, so the ones here come first.
+    command = [
+        "nice",
+        sys.executable,
+        "-m",
+        "portero",
+        "serve",
+        "--sip",
+        address,
+        f"--lines={lines}",
+    ]
     with subprocess.Popen(
         command, env=kept | {"PORTERO_HOME": home}, stderr=subprocess.PIPE, text=True
     ) as process:

@@ -3,6 +3,7 @@
 import base64
 import logging
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ from portero.ivr.metrics import Metrics
 from portero.ivr.recording import Recorder
 from portero.ivr.sip.addresses import check_free
 from portero.ivr.sip.answered import Answered
-from portero.ivr.sip.capacity import Capacity, estimate
+from portero.ivr.sip.capacity import Capacity
 from portero.ivr.sip.dialler import Dialler
 from portero.ivr.sip.exchange import Exchange, media_orders
 from portero.ivr.sip.orders import LINES
@@ -157,11 +158,12 @@ class Server:
 
 
 def _capacity(engines: Engines, speech: Audio, lines: int) -> Capacity:
-    if lines <= LINES:
+    if lines <= LINES or sys.platform != "linux":
         return Capacity()
+    from portero.ivr.sip.processors import Processors  # slow to import
+
     turn = np.resize(speech, 3 * RATE)
-    calls = estimate(lambda: (engines.recogniser.sounds(turn), engines.voices.sample(turn)))
-    if calls >= lines:
-        return Capacity()
-    log.warning("this host can keep up with about %d callers; more will get busy", calls)
-    return Capacity(calls)
+    host = Processors(lambda: (engines.recogniser.sounds(turn), engines.voices.sample(turn)))
+    if host.most_calls < lines:
+        log.warning("this host can keep up with about %d callers; more get busy", host.most_calls)
+    return Capacity(host.calls)

@@ -30,6 +30,7 @@ class Handset:
         self._actor, self._spotter, self._splicer = actor, spotter, splicer
         self._heard: list[Audio] = []
         self._quiet = 0
+        self._interrupted = False
         self._mood = self._converse()
         self.delays: list[int] = []
         """The frames from the end of each thing said to the start of the reply."""
@@ -98,6 +99,9 @@ class Handset:
         if cut_short:
             prompts += self._spotter.beginning(rest)
         self._heard = []
+        if self._interrupted and not prompts:
+            return False  # a slow server has gone on with the prompt that was cut short
+        self._interrupted = cut_short and self._actor.call.patient
         self._actor.hear(prompts)
         return not any(prompt.id in _NO_QUESTION for prompt in prompts)
 

@@ -104,15 +104,15 @@ class Exchange:
 
     def _keep_door(self) -> None:
         """Past its capacity, or once it is draining, a host answers busy."""
-        was_open = True
+        was_open, told = True, 0.0
         while not self._stopping.wait(0.1):
-            calls = [line for line in self.lines if line.busy]
-            under_way = sum(line.responsive for line in calls)
-            self._capacity.note([line.unread for line in calls], under_way, time.monotonic())
-            if (is_open := self.takes_calls) != was_open or not is_open:
-                for worker in self._workers.values():
-                    worker.take_calls(is_open)
-            was_open = is_open
+            calls, now = [line for line in self.lines if line.busy], time.monotonic()
+            begun = [line.begun for line in calls if line.begun]
+            self._capacity.note([line.unread for line in calls], begun, now)
+            if self.takes_calls != was_open or now > told + 1:  # it may have been started again
+                was_open, told = self.takes_calls, now
+                for door in [self.proxy] if self.proxy else list(self._workers.values()):
+                    door.take_calls(was_open)
 
     def _keep_worker(self, index: int) -> None:
         while True:

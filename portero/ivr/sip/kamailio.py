@@ -37,8 +37,8 @@ class Kamailio:
         (folder / "kamailio.cfg").write_text(_configuration(settings, allow, port, workers, folder))
         (folder / "workers").write_text(
             "".join(
-                f"1 sip:127.0.0.1:{worker} 0 0 duid={worker};maxload={lines}\n"
-                for worker, lines in workers.items()
+                f"{number} sip:127.0.0.1:{worker} 0 0 duid={worker};maxload={lines}\n"
+                for number, (worker, lines) in enumerate(workers.items(), 1)
             )
         )
         self._command = [
@@ -60,6 +60,9 @@ class Kamailio:
                 raise Refusal(f"Kamailio did not start: {said[0] if said else 'no answer'}")
             time.sleep(0.05)
 
+    def take_calls(self, wanted: bool) -> None:
+        self._ask("pv.shvSet", "open", "int", int(wanted))
+
     def forget_calls(self) -> None:
         """After a worker has died: its calls will never say BYE, and would hold their lines."""
         self._ask("dispatcher.reload")
@@ -76,11 +79,13 @@ class Kamailio:
         self.wait()
         self._folder.cleanup()
 
-    def _ask(self, method: str) -> bool:
+    def _ask(self, method: str, *parameters: object) -> bool:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as control, suppress(OSError):
             control.bind("")
             control.settimeout(1)
-            request = json.dumps({"jsonrpc": "2.0", "method": method, "id": 1})
+            request = json.dumps(
+                {"jsonrpc": "2.0", "method": method, "params": parameters, "id": 1}
+            )
             control.sendto(request.encode(), str(self._path / "control"))
             return b"result" in control.recv(4096)
         return False
@@ -107,6 +112,7 @@ def _configuration(
         "SOCKETS": "\n".join(f"listen = {p}:{host}:{n} advertise {public}:{n}" for p, n in sockets),
         "OUTER": settings.listen,
         "INNER_PORT": str(port),
+        "WORKERS": str(len(workers)),
         "WORKER_PORTS": "|".join(map(str, workers)),
         "ALLOWED": " || ".join(f'is_in_subnet("$si", "{network}")' for network in allow),
         "FOLDER": str(folder),

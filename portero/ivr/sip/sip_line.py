@@ -26,8 +26,8 @@ class SipLine:
         self._waiting = deque[Audio | Key | Hold]()
         self._read_at = 0.0
         self.busy = self.closed = False
-        self.responsive = False
-        """Whether the other end has cut a prompt short, or pressed a key."""
+        self.begun = 0.0
+        """When the other end first cut a prompt short or pressed a key, if it has."""
         self.ending = ""
         """Why the last call ended, if not by an ordinary hang-up."""
 
@@ -85,7 +85,7 @@ class SipLine:
         self._send(Kind.PLAY, to_pcm(audio))
 
     def hush(self) -> None:
-        self.responsive = True
+        self.begun = self.begun or time.monotonic()
         self._send(Kind.HUSH)
 
     def press(self, key: str) -> None:
@@ -125,7 +125,7 @@ class SipLine:
             case Kind.AUDIO:
                 self._waiting.extend(frames(from_pcm(payload)))
             case Kind.KEY | Kind.INFO_KEY:
-                self.responsive = True
+                self.begun = self.begun or time.monotonic()
                 self._waiting.append(Key(payload.decode(), "rtp" if kind == Kind.KEY else "info"))
             case Kind.HOLD | Kind.RESUME:
                 self._waiting.append(Hold.ON if kind == Kind.HOLD else Hold.OFF)
@@ -139,7 +139,7 @@ class SipLine:
         self.busy, self.ending = kind != Kind.ENDED, ""
         if not self.busy:
             self._waiting.clear()
-            self.responsive = False
+            self.begun = 0
             self.ending = payload.decode(errors="replace")
             raise HungUp
         return kind, payload
