@@ -6,10 +6,14 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
-from portero.codecs.audio import FRAME, levels, silence
+from portero.codecs.audio import FRAME, FRAME_TIME, levels, silence
 from portero.codecs.catalogue import codec
 from portero.evaluation.phone import Phone, bound
+from portero.ivr.sip.addresses import free_ports
+from portero.ivr.sip.orders import Orders
+from portero.ivr.sip.process import WorkerProcess
 from tests.callers import GET_IN, PIN, accounts, enrol_at_home, ring
 from tests.support import Serving, available, eventually, needs_sip
 
@@ -75,6 +79,26 @@ def test_phones_behind_nat_with_a_late_ack_or_another_codec_hear_the_first_word_
         for kind, call in zip(phones, calls, strict=True):
             assert call.result()[0] == "menu", kind
             assert "granted" in call.result(), kind
+
+
+def test_late_packets_cost_no_audio():
+    sent = np.random.default_rng(0).choice(np.float32([-0.2, 0.2]), (400, FRAME))
+    [port] = free_ports(1)
+    worker = WorkerProcess(Orders(port=port, allow=["127.0.0.1"]), 1)
+    worker.start()
+    with closing(Phone(f"127.0.0.1:{port}")) as phone, ThreadPoolExecutor() as pool:
+        phone.invite()
+        worker.lines[0].answer()
+        heard = pool.submit(lambda: [worker.lines[0].receive() for _ in range(len(sent) + 50)])
+        start = time.monotonic()
+        for index, frame in enumerate(sent):
+            due = start + index * FRAME_TIME + 0.12 * (index % 100 == 50)
+            time.sleep(max(due - time.monotonic(), 0))
+            phone.speak(frame)
+        windows = sliding_window_view(np.concatenate(heard.result()), FRAME)
+    worker.stop()
+    likeness = (windows @ sent.T).max(axis=0) / np.sum(sent**2, axis=1)
+    assert np.mean(likeness > 0.7) > 0.97
 
 
 def idle(phone, seconds):

@@ -49,7 +49,7 @@ class Metronome:
             with self._lock:
                 for phone, mouth in beat.items():
                     phone.speak(mouth.popleft() if mouth else _QUIET)
-            # After a stall, a burst would make the far end's jitter buffer drop audio to catch up.
+            # After a stall it sends no burst, which would stay in the far end's jitter buffer.
             late = max(time.monotonic() - tick - 2 * FRAME_TIME, 0)
             tick, self.lost = tick + late + FRAME_TIME / _BEATS, self.lost + late
             if self._stopping.wait(tick - time.monotonic()):

@@ -19,8 +19,8 @@ _BEHIND: Seconds = 0.35
 MOST_BEHIND = max(LINES, 2 * (os.cpu_count() or 1))
 """Calls: more than the host could be working on."""
 _HICCUP: Seconds = 0.5  # a slow write holds every call up, but not for long
-_CUT = 0.7  # of the calls that were too many
-_GROWTH = 0.5  # calls a second
+_CUT = 0.85  # of the calls that were too many
+_GROWTH = 1  # calls a second
 
 
 class Capacity:

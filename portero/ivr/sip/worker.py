@@ -4,6 +4,7 @@ It writes a line to standard output every second, and stops when its owner has g
 """
 
 import base64
+import ctypes
 import ipaddress
 import json
 import os
@@ -28,6 +29,7 @@ from portero.ivr.sip.port import Port
 from portero.ivr.sip.wire import Kind
 
 _CODECS = ("PCMA/8000", "PCMU/8000", "G722/16000", "G729/8000", "GSM/8000")
+_MOST_JITTER = 300  # milliseconds
 _SRTP = {
     "off": pj.PJMEDIA_SRTP_DISABLED,
     "optional": pj.PJMEDIA_SRTP_OPTIONAL,
@@ -168,6 +170,7 @@ def _endpoint(orders: Orders) -> Any:
     settings.uaConfig.userAgent = "Portero"
     media = settings.medConfig
     media.clockRate, media.noVad, media.ecTailLen = 8000, True, 0
+    _discard_no_frames(media)
     endpoint.libInit(settings)
     transport = pj.TransportConfig()
     transport.boundAddress, transport.port = orders.host, orders.port
@@ -182,6 +185,16 @@ def _endpoint(orders: Orders) -> Any:
         with suppress(pj.Error):  # this build may lack it
             endpoint.codecSetPriority(codec, 200 - rank)
     return endpoint
+
+
+def _discard_no_frames(media: Any) -> None:
+    """To win back the delay of a late packet, the jitter buffer would cut pieces out of a PIN."""
+    media.jbMax = _MOST_JITTER
+    if isinstance(choice := media.jbDiscardAlgo, int):
+        media.jbDiscardAlgo = 0
+    else:  # the wheel does not know this enum, and gives a pointer to a copy of it
+        ctypes.c_int.from_address(int(choice)).value = 0
+        media.jbDiscardAlgo = choice
 
 
 def _account(orders: Orders) -> Any:
