@@ -22,7 +22,7 @@ BUILD_UP = 25
 
 def bench(calls: int, seconds: float, lines: int) -> dict[str, object]:
     address, accounts = f"127.0.0.1:{free_ports(1)[0]}", range(1000, 1000 + calls)
-    sys.setswitchinterval(0.0005)  # or one caller's listening would hold up everyone's packets
+    sys.setswitchinterval(0.0001)  # or one caller's listening would hold up everyone's packets
     with (
         AudioStage(SCRIPT, Path("bench")) as stage,
         tempfile.TemporaryDirectory() as home,

@@ -33,6 +33,7 @@ _HEARD = "ask_account ask_pin repeat repeat_more granted denied goodbye"
 _AGAIN = ("no_input", "no_number", "wrong_length", "wrong_digits")
 RIGHT, BUSY = "right", "turned away as busy"
 _ATTENTION: Seconds = 0.1  # how often a caller listens to what has come
+_ONE_AT_A_TIME = threading.Lock()  # or listeners would crowd the metronome out of the interpreter
 
 
 class Timings(NamedTuple):
@@ -52,13 +53,14 @@ def converse(phone: Phone, handset: Handset, metronome: Metronome) -> Timings:
     start, arrivals, lags = time.time(), list[float](), list[Seconds]()
     with metronome.mouth(phone) as mouth, suppress(HungUp):
         while time.time() < (arrivals[-1] if arrivals else start) + 10:
-            for arrival, frame in phone.listen():
-                arrivals.append(arrival)
-                if isinstance(act := handset(frame), Key):
-                    phone.press(act.key)
-                elif act is not None:
-                    mouth.extend(frames(np.pad(act, (0, FRAME))))
-                    lags.append(time.time() - arrival)
+            with _ONE_AT_A_TIME:
+                for arrival, frame in phone.listen():
+                    arrivals.append(arrival)
+                    if isinstance(act := handset(frame), Key):
+                        phone.press(act.key)
+                    elif act is not None:
+                        mouth.extend(frames(np.pad(act, (0, FRAME))))
+                        lags.append(time.time() - arrival)
             time.sleep(_ATTENTION)
     handset.finish()
     delays = [count * FRAME_TIME - lag for count, lag in zip(handset.delays, lags, strict=False)]

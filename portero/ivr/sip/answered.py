@@ -18,8 +18,8 @@ class Answered:
         self.receive, self.hush = line.receive, line.hush
 
     def play(self, audio: Audio) -> None:
-        self._line.catch_up()
         self._line.play(audio)
+        self._line.catch_up()
 
     def transfer(self, handover: Handover) -> bool:
         headers = {token.HEADER: handover.token} if handover.token else {}
