@@ -41,7 +41,8 @@ def test_after_falling_behind_it_takes_fewer_calls_and_then_slowly_more():
         (100, 0, 0, True),
         (30, 40, 0, False),
         (0, 30, 10, True),
-        (0, 0, 20, False),
+        (0, 0, 25, False),
+        (20, 0, 15, False),
     ],
 )
 def test_callers_are_let_in_up_to_the_estimate_and_not_all_at_once(

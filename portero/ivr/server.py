@@ -38,6 +38,8 @@ from portero.ivr.utterance import Engines
 
 log = logging.getLogger(__name__)
 
+_AMPLE = 1.7  # a host that can bear so many times its lines needs no other limit
+
 
 class Server:
     def __init__(
@@ -166,4 +168,4 @@ def _capacity(engines: Engines, speech: Audio, lines: int) -> Capacity:
     host = Processors(lambda: (engines.recogniser.sounds(turn), engines.voices.sample(turn)))
     if host.most_calls < lines:
         log.warning("this host can keep up with about %d callers; more get busy", host.most_calls)
-    return Capacity(host.calls)
+    return Capacity(host.calls) if host.most_calls < _AMPLE * lines else Capacity()

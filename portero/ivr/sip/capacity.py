@@ -10,10 +10,10 @@ from portero.ivr.sip.orders import LINES
 
 log = logging.getLogger(__name__)
 
-_UNANSWERED = 0.4  # of a call's cost, until the caller does anything
+_IDLE = 0.4  # of a call's cost, if the caller does nothing
 # Callers who begin together say their PINs together. So only a share may be new at a time.
 _NEW: Seconds = 8
-_NEW_SHARE = 0.35
+_NEW_SHARE = 0.45
 
 _BEHIND: Seconds = 0.35
 MOST_BEHIND = max(LINES, 2 * (os.cpu_count() or 1))
@@ -45,6 +45,8 @@ class Capacity:
                 log.warning("%d calls are falling behind, so new ones get busy", len(delays))
             self._room, self._cut_at = min(room, _CUT * len(delays)), now
             room = self._room
-        new = sum(now - each < _NEW for each in begun)
-        load = max(len(begun) + _UNANSWERED * (len(delays) - len(begun)), new / _NEW_SHARE)
+        # Those who have done nothing yet are as likely to begin as the others were.
+        waiting, likely = len(delays) - len(begun), len(begun) / max(len(delays), 1)
+        new = sum(now - each < _NEW for each in begun) + likely * waiting
+        load = max(len(begun) + max(likely, _IDLE) * waiting, new / _NEW_SHARE)
         self.has_room = len(delays) < room and load < self._estimate()

@@ -16,7 +16,7 @@ from portero.codecs.audio import Seconds
 _TURNS_A_SECOND = 0.15
 _PACKETS = 0.01  # of a core
 _BUSIEST = 0.82  # of a core: any more, and callers wait for the engines
-_CROWDING = 2.5  # other work costs the calls more than the time that it takes
+_CROWDING = 2.2  # other work costs the calls more than the time that it takes
 _MOST_CORES = 4  # the calls share one interpreter
 _PERIOD: Seconds = 2
 
