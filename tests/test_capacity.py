@@ -8,6 +8,7 @@ from portero.codecs.audio import FRAME, FRAME_TIME, silence, to_pcm
 from portero.ivr.line import Key
 from portero.ivr.sip import wire
 from portero.ivr.sip.capacity import MOST_BEHIND, Capacity
+from portero.ivr.sip.processors import Processors
 from portero.ivr.sip.sip_line import SipLine
 from portero.ivr.sip.wire import Kind
 
@@ -65,3 +66,8 @@ def test_a_late_call_drops_the_audio_that_has_waited_and_keeps_the_keys(waiting,
     *audio, last = [line.receive() for _ in range(kept + 1)]
     assert last == Key("7")
     assert all(len(frame) == FRAME for frame in audio)
+
+
+def test_slower_engines_mean_fewer_calls_and_a_host_always_takes_some():
+    quick, slow = Processors(lambda: None), Processors(lambda: sum(range(3_000_000)))
+    assert 0 < slow.calls() <= slow.most_calls < quick.most_calls

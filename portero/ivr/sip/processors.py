@@ -50,7 +50,8 @@ class Processors:
 
 def _unavailable() -> Seconds:
     """The time of our cores that has gone to other programs, or to other virtual machines."""
-    cores = [psutil.cpu_times(percpu=True)[core] for core in os.sched_getaffinity(0)]
+    ours = os.sched_getaffinity(0)
+    cores = [each for core, each in enumerate(psutil.cpu_times(percpu=True)) if core in ours]
     used = sum(each.user + each.nice + each.system + each.steal for each in cores)
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
         with suppress(psutil.Error):
