@@ -92,9 +92,8 @@ class Voices:
             raise Refusal("there is no speech to enrol")
         summaries = {name: sample.summaries[name] for name in self.verifiers}
         for name in summaries.keys() & sample.rough.keys():
-            summaries[name] = (1 - _ROUGH_SHARE) * summaries[name] + _ROUGH_SHARE * sample.rough[
-                name
-            ]
+            plain, rough = summaries[name], sample.rough[name]
+            summaries[name] = (1 - _ROUGH_SHARE) * plain + _ROUGH_SHARE * rough
         return Voiceprint(sample.seconds, sample.snr, summaries)
 
     def can_check(self, voiceprint: Voiceprint) -> bool:

@@ -17,7 +17,7 @@ from portero.engines.voices import Claim
 from portero.ivr.line import Ring
 from portero.ivr.roster import Members
 from portero.ivr.site import Site
-from portero.ivr.utterance import Utterance
+from portero.ivr.utterance import Utterance, once
 from portero.ivr.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -35,16 +35,13 @@ class Desk:
         self.as_found: dict[str, Account | None] = {}
         """The accounts as they were before this call touched them, for its recording."""
         self.neighbours: dict[str, Neighbours] = {}
-        self._members: Members | None = None
         self._attempt: Attempt | None = None
         self._denied = False
         self._reset_code = ""
 
-    @property
+    @once
     def members(self) -> Members:
-        """The same throughout a call."""
-        self._members = self._members or self._site.roster.members()
-        return self._members
+        return self._site.roster.members()
 
     def do(self, task: actions.Task) -> Event:
         if self._site.settings.recordings.folder and (number := getattr(task, "account", "")):

@@ -28,7 +28,7 @@ _STRAINED, _SURE_ENOUGH = 0.3, 0.7  # confidences
 T = TypeVar("T")
 
 
-class _once(functools.cached_property[T]):  # noqa: N801
+class once(functools.cached_property[T]):  # noqa: N801
     """Without the lock that in Python 3.11 all instances share: calls would take turns at it."""
 
     def __init__(self, work: Callable[[Any], T]) -> None:
@@ -72,7 +72,7 @@ class Spoken:
     language: Language
     length: int | None
 
-    @_once
+    @once
     def sounds(self) -> Floats:
         return self.engines.recogniser.sounds(self.audio, self.language.code)
 
@@ -89,13 +89,13 @@ class Spoken:
         hearing = self.engines.recogniser.read(self.sounds, self.language.grammar, quick=True)
         return len(hearing.readings[0].digits) if hearing.readings else 0
 
-    @_once
+    @once
     def _at_a_glance(self) -> Hearing:
         return self.engines.recogniser.read(
             self.sounds, self.language.grammar, self.length, quick=True
         )
 
-    @_once
+    @once
     def hearing(self) -> Hearing:
         """Of the length asked for, unless that is a strain and another length is plain."""
         read = functools.partial(self.engines.recogniser.read, self.sounds, self.language.grammar)
@@ -105,7 +105,7 @@ class Spoken:
         free = read(None)
         return free if free.confidence > _SURE_ENOUGH or not hearing.readings else hearing
 
-    @_once
+    @once
     def sample(self) -> Sample:
         return self.engines.voices.sample(self.audio)
 
@@ -113,7 +113,7 @@ class Spoken:
     def enrolment_sample(self) -> Sample:
         return self.engines.voices.for_enrolment(self.audio, self.sample)
 
-    @_once
+    @once
     def texture(self) -> replay.Texture:
         return replay.Texture(self.audio)
 
