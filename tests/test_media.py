@@ -92,13 +92,13 @@ def test_late_packets_cost_no_audio():
         heard = pool.submit(lambda: [worker.lines[0].receive() for _ in range(len(sent) + 50)])
         start = time.monotonic()
         for index, frame in enumerate(sent):
-            due = start + index * FRAME_TIME + 0.15 * (index % 80 == 40)
+            due = start + index * FRAME_TIME + 0.12 * (index % 100 == 50)
             time.sleep(max(due - time.monotonic(), 0))
             phone.speak(frame)
         windows = sliding_window_view(np.concatenate(heard.result()), FRAME)
     worker.stop()
     likeness = (windows @ sent.T).max(axis=0) / np.sum(sent**2, axis=1)
-    assert np.mean(likeness > 0.7) > 0.97
+    assert np.mean(likeness > 0.7) > 0.99
 
 
 def idle(phone, seconds):
