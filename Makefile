@@ -7,10 +7,10 @@ BIN := .venv/bin
 demo: install
 	@$(BIN)/portero demo
 
-# Calls in real time run apart from the heavy tests, and again if a busy machine garbles one.
+# Calls in real time run apart from the heavy tests.
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal -m 'not live'
-	$(BIN)/pytest -n 6 --dist worksteal -m live --reruns 2
+	$(BIN)/pytest -n 6 --dist worksteal -m live
 
 check: install
 	$(BIN)/ruff check

@@ -15,14 +15,14 @@ from portero.codecs.audio import Audio, at_level, silence
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import Channel
 from portero.codecs.files import read
-from portero.config.language import language
-from portero.engines import replay
-from portero.engines.recogniser import Recogniser
-from portero.engines.voiceprint import Sample, pooled
-from portero.engines.voices import Voices
+from portero.engines import freshness
+from portero.engines.recognition.recogniser import Recogniser
+from portero.engines.speaker.verifier import SpeakerVerifier
+from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 from portero.evaluation.conditions import coloured, in_babble, room
 from portero.evaluation.trials import enrolled, measured
 from portero.evaluation.voice_tables import is_granted, systems
+from portero.languages.language import language
 from training import splits
 
 SPEAKERS, PINS, TAKES = ("george", "jackson", "theo"), ("402871", "593016", "810749"), 40
@@ -47,16 +47,22 @@ class Bench:
         return "".join(self.rng.permutation(list("0123456789"))[:5])
 
     def is_heard(self, pin: str, audio: Audio) -> bool:
-        sounds = self._recogniser.sounds(audio, "en")
-        return pin in dict(self._recogniser.read(sounds, language("en").grammar, len(pin)).readings)
+        posteriors = self._recogniser.posteriors(audio, "en")
+        return pin in dict(
+            self._recogniser.read(posteriors, language("en").grammar, len(pin)).readings
+        )
 
     def replays(self, speaker: str, pin: str) -> None:
         takes = [self.say(speaker, pin, take) for take in range(TAKES)]
-        textures = [replay.Texture(Channel((codec("ulaw"),)).through(take)) for take in takes]
-        prints = [texture.fingerprint() for texture in textures]
+        fingerprinters = [
+            freshness.Fingerprinter(Channel((codec("ulaw"),)).through(take)) for take in takes
+        ]
+        prints = [fingerprinter.fingerprint() for fingerprinter in fingerprinters]
         for index, take in enumerate(takes):
             others = prints[:index] + prints[index + 1 :]
-            self.shares["honest takes refused as replays"].append(textures[index].repeats(others))
+            self.shares["honest takes refused as replays"].append(
+                fingerprinters[index].repeats(others)
+            )
             late = np.pad(take, (int(self.rng.integers(2000)), 800))
             copies = {
                 "through AMR at 4.75": Channel((codec("amr-4.75"),)).through(late),
@@ -66,7 +72,7 @@ class Bench:
                 ),
             }
             for how, copy in copies.items():
-                refused = replay.Texture(copy).repeats([prints[index]])
+                refused = freshness.Fingerprinter(copy).repeats([prints[index]])
                 self.shares[f"replays refused, {how}"].append(refused)
                 stopped = refused or not self.is_heard(pin, copy)
                 self.shares[f"replays refused or not heard as the PIN, {how}"].append(stopped)
@@ -85,19 +91,19 @@ class Bench:
                     self.is_heard(pin, heard)
                 )
 
-    def attempts(self, voices: Voices, pin: str) -> None:
+    def attempts(self, verifier: SpeakerVerifier, pin: str) -> None:
         """Everyone says the same PIN, through GSM."""
         line = Channel((codec("gsm"),))
 
         def takes(speaker: str, first: int, *texts: str) -> list[Audio]:
             return [self.say(speaker, text, first + n) for n, text in enumerate(texts)]
 
-        def samples(speaker: str, first: int, *texts: str) -> list[Sample]:
-            return measured(voices, takes(speaker, first, *texts), line.through)
+        def samples(speaker: str, first: int, *texts: str) -> list[SpeakerStats]:
+            return measured(verifier, takes(speaker, first, *texts), line.through)
 
         texts = pin, pin, pin, "70492", "15836"
         enrolments = {
-            s: pooled(enrolled(voices, takes(s, 0, *texts), line.through)) for s in SPEAKERS
+            s: pooled(enrolled(verifier, takes(s, 0, *texts), line.through)) for s in SPEAKERS
         }
         tries = {
             s: [
@@ -106,7 +112,7 @@ class Bench:
             ]
             for s in SPEAKERS
         }
-        for (system, some), owner in itertools.product(systems(voices).items(), SPEAKERS):
+        for (system, some), owner in itertools.product(systems(verifier).items(), SPEAKERS):
             claim = some.claim(some.enrol(enrolments[owner]))
             for caller in SPEAKERS:
                 for own, said in zip(tries[owner], tries[caller], strict=True):
@@ -121,9 +127,9 @@ class Bench:
 
 def main(root: Path) -> None:
     assert all(splits.part("fsdd", speaker) == "test" for speaker in SPEAKERS)
-    bench, voices = Bench(root), Voices.load()
+    bench, verifier = Bench(root), SpeakerVerifier.load()
     for pin in PINS:
-        bench.attempts(voices, pin)
+        bench.attempts(verifier, pin)
         for speaker in SPEAKERS:
             bench.replays(speaker, pin)
             bench.near_misses(speaker, pin)

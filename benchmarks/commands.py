@@ -21,14 +21,14 @@ import numpy as np
 
 from portero.codecs import files
 from portero.codecs.audio import silence
-from portero.evaluation import crowd, throwaway
 from portero.evaluation.manifest import read_corpus
-from portero.ivr.scripts.audio import AudioStage
-from portero.ivr.sip.addresses import free_ports
+from portero.ivr.lines.sip.addresses import free_ports
+from portero.simulation.audio import AudioRunner
+from portero.simulation.load import generator, temporary_site
 
 _ACCOUNTS = 1000
 _TOKEN = "only for this benchmark's server"
-_CALL = f"{{steps: [press: 1, press: 1001#, say: {crowd.PIN}, repeat], outcome: granted}}"
+_CALL = f"{{steps: [press: 1, press: 1001#, say: {generator.PIN}, repeat], outcome: granted}}"
 # `{n}` is the number of the run, for what cannot be done twice.
 _COMMANDS = """
     --help
@@ -73,19 +73,21 @@ def timed(name: str, scale: int) -> Iterator[None]:
     times[name][scale > 1].append(time.perf_counter() - start)
 
 
-def prepare(root: Path, stage: AudioStage, scale: int) -> None:
+def prepare(root: Path, runner: AudioRunner, scale: int) -> None:
     """In the working folder, which is the site's home too."""
-    book = throwaway.copies(stage.book, Path(), _ACCOUNTS * scale)
-    book.write("", lambda page: [page.note("attempt", "1000") for _ in range(100 * scale)])
+    repository = temporary_site.copies(runner.repository, Path(), _ACCOUNTS * scale)
+    repository.write(
+        "", lambda transaction: [transaction.note("attempt", "1000") for _ in range(100 * scale)]
+    )
     for run in range(3):
         numbers = (f"8{run}{n:06}" for n in range(_ACCOUNTS * scale))
         Path(f"new{run}.csv").write_text("\n".join(["account", *numbers]))
-    pin = stage.splicer(crowd.PIN, "alto")
+    pin = runner.splicer(generator.PIN, "alto")
     files.write(Path("pin.wav"), [pin])
     files.write(Path("minutes.wav"), [np.resize(pin, len(silence(60)))] * scale)
     files.write(Path("call.wav"), [silence(24 * scale), pin, silence(3), pin])
     for name, calls in (("text", 100 * scale), ("audio", scale)):
-        head = f"accounts: [{{number: 1001, pin: {crowd.PIN}}}]\ncalls:\n"
+        head = f"accounts: [{{number: 1001, pin: {generator.PIN}}}]\ncalls:\n"
         Path(f"{name}.yaml").write_text(head + f"- {_CALL}\n" * calls)
 
     by_speaker = defaultdict(list)
@@ -116,7 +118,7 @@ def routes(scale: int) -> None:
     Path("portero.toml").write_text(f'[http]\nlisten = "{place}"\ntoken = "{_TOKEN}"')
     headers = {"Authorization": f"Bearer {_TOKEN}", "Content-Type": "application/json"}
     start = time.perf_counter()
-    with throwaway.server(".", f"127.0.0.1:{free_ports(1)[0]}", 4):
+    with temporary_site.server(".", f"127.0.0.1:{free_ports(1)[0]}", 4):
         times["serve, with the API, until ready"][scale > 1].append(time.perf_counter() - start)
         connection = http.client.HTTPConnection(place)
         for route in map(str.strip, _ROUTES.split(",")):
@@ -130,13 +132,13 @@ def routes(scale: int) -> None:
 
 
 def main(root: Path) -> None:
-    with AudioStage(crowd.SCRIPT, Path("bench")) as stage:
+    with AudioRunner(generator.SCRIPT, Path("bench")) as runner:
         for scale in (1, 10):
             with tempfile.TemporaryDirectory() as home, chdir(home):
                 os.environ["PORTERO_HOME"] = home
                 with timed("Python itself, for comparison", scale):
                     subprocess.run([sys.executable, "-c", ""], check=True)
-                prepare(root, stage, scale)
+                prepare(root, runner, scale)
                 commands(scale)
                 routes(scale)
     for name, sizes in times.items():

@@ -15,8 +15,8 @@ from benchmarks.recognition import held_out_talk
 from portero.codecs.audio import Audio
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import Channel
-from portero.engines import names
-from portero.engines.recogniser import Recogniser
+from portero.engines.recognition import names
+from portero.engines.recognition.recogniser import Recogniser
 from portero.evaluation.conditions import in_babble
 from training import kept
 from training.augment import other_voice
@@ -58,7 +58,7 @@ def main(root: Path) -> None:
         np.random.default_rng(0),
         Channel((codec("gsm"),)),
     )
-    spellings = [names.spelling(recogniser.sounds(first, "es")) for first, _ in takes[:most]]
+    spellings = [names.spelling(recogniser.posteriors(first, "es")) for first, _ in takes[:most]]
     print(
         "| Names | Line | Found | Asked for the number | Taken for another | Unknown names taken"
         " for one |"
@@ -67,10 +67,10 @@ def main(root: Path) -> None:
         ("GSM", gsm.through),
         ("noisy", lambda audio: in_babble(audio, talk, rng)),
     ):
-        sounds = [recogniser.sounds(through(second), "es") for _, second in takes]
+        posteriors = [recogniser.posteriors(through(second), "es") for _, second in takes]
         for size in (10, 30, most):
             known = {str(index): spelling for index, spelling in enumerate(spellings[:size])}
-            found = [names.identify(each, known) for each in sounds]
+            found = [names.identify(each, known) for each in posteriors]
             counts = Counter(
                 None if key is None else key == str(n) for n, key in enumerate(found[:size])
             )

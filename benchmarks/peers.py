@@ -9,7 +9,7 @@ import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from portero.codecs.audio import RATE, Audio, to_pcm
-from portero.config.language import language
+from portero.languages.language import language
 
 
 class PocketSphinx:

@@ -13,10 +13,10 @@ import soxr
 from transformers import pipeline
 
 from portero.codecs.audio import RATE, duration, silence
-from portero.config.language import language
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Prompt
 from portero.ivr.prompts import DIGITS, Prompts, text_of
+from portero.languages.language import language
 
 
 def letters(text: str, code: str) -> str:

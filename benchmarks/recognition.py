@@ -13,12 +13,12 @@ import numpy as np
 from portero.codecs import tones
 from portero.codecs.audio import RATE, Audio, silence
 from portero.codecs.files import read
-from portero.config.language import language
-from portero.engines.recogniser import Recogniser
+from portero.engines.recognition.recogniser import Recogniser
 from portero.evaluation.conditions import in_babble
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.rates import digit_errors
 from portero.evaluation.strings import SPLICED, DigitString, strings
+from portero.languages.language import language
 from training import splits
 
 Hear = Callable[[Audio, str, int], str | None]
@@ -80,10 +80,12 @@ def held_out_talk(root: Path) -> list[Audio]:
 
 def portero(recogniser: Recogniser, confidences: list[float] | None = None) -> Hear:
     def hear(audio: Audio, code: str, length: int) -> str | None:
-        hearing = recogniser.read(recogniser.sounds(audio, code), language(code).grammar, length)
+        recognition = recogniser.read(
+            recogniser.posteriors(audio, code), language(code).grammar, length
+        )
         if confidences is not None:
-            confidences.append(hearing.confidence)
-        return hearing.readings[0].digits if hearing.readings else None
+            confidences.append(recognition.confidence)
+        return recognition.readings[0].digits if recognition.readings else None
 
     return hear
 
@@ -167,7 +169,7 @@ def main(root: Path, *, peers: bool) -> None:
 
     print("\n| Not a number | Clips | Taken for six digits | For any number |")
     for name, audios in not_numbers(root):
-        every = [recogniser.sounds(audio, "en") for audio in audios]
+        every = [recogniser.posteriors(audio, "en") for audio in audios]
         taken = [
             sum(bool(recogniser.read(s, language("en").grammar, n).readings) for s in every)
             for n in (6, None)

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.recognition import STRINGS, drawn, held_out_talk, portero, run, sets, voices_of
-from portero.engines.recogniser import Recogniser
+from portero.engines.recognition.recogniser import Recogniser
 from training import WORK, head
 from training.strings import Example, Strings
 

@@ -14,32 +14,36 @@ from pathlib import Path
 
 import numpy as np
 
+from portero.auth.services import Services
 from portero.codecs.audio import FRAME_TIME, frames, silence
-from portero.config.language import language
 from portero.dialogs.actions import Verify
-from portero.evaluation import crowd, throwaway
-from portero.evaluation.phone import Phone
-from portero.ivr.scripts.audio import AudioStage
-from portero.ivr.scripts.voices import Splicer
-from portero.ivr.sip.addresses import free_ports
-from portero.ivr.site import Site
+from portero.ivr.lines.sip.addresses import free_ports
+from portero.languages.language import language
+from portero.simulation.audio import AudioRunner
+from portero.simulation.load import generator, temporary_site
+from portero.simulation.load.phone import Phone
+from portero.simulation.voices import Splicer
 
 _LINES = 20
 
 
 def accounts(count: int) -> None:
-    with AudioStage(crowd.SCRIPT, Path("bench")) as stage, tempfile.TemporaryDirectory() as home:
-        book = throwaway.copies(stage.book, Path(home), count)
+    with (
+        AudioRunner(generator.SCRIPT, Path("bench")) as runner,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        repository = temporary_site.copies(runner.repository, Path(home), count)
         start = time.perf_counter()
-        with throwaway.server(home, f"127.0.0.1:{free_ports(1)[0]}", 4) as server:
+        with temporary_site.server(home, f"127.0.0.1:{free_ports(1)[0]}", 4) as server:
             ready = time.perf_counter() - start
             time.sleep(4)
             memory = server.memory_info().rss / 1e6
-        stage.site = Site(stage.settings, book, stage.site.voices)
+        runner.site = Services(runner.settings, repository, runner.site.verifier)
         calls = [
-            stage.play(crowd.verification(1000 + n * count // 10, True)).call for n in range(10)
+            runner.play(generator.verification(1000 + n * count // 10, True)).call
+            for n in range(10)
         ]
-    took = [m.took for call in calls if call for m in call.moments if isinstance(m.action, Verify)]
+    took = [m.took for call in calls if call for m in call.timeline if isinstance(m.action, Verify)]
     print(
         f"| {count} | {ready:.1f} s | {1000 * statistics.median(took):.0f} ms | {memory:.0f} MB |"
     )
@@ -62,11 +66,14 @@ def soak(count: int) -> None:
                 time.sleep(0.2)
             return status
 
-    with tempfile.TemporaryDirectory() as home, throwaway.server(home, address, _LINES) as server:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        temporary_site.server(home, address, _LINES) as server,
+    ):
         for _ in range(5):
             with ThreadPoolExecutor(_LINES - 4) as pool:
                 answered = list(pool.map(call, range(count // 5))).count(200)
-            memory = throwaway.megabytes(server)
+            memory = temporary_site.megabytes(server)
             print(f"{answered} of {count // 5} answered; {memory:.0f} MB", flush=True)
         phones = [Phone(address) for _ in range(_LINES)]
         print(f"{[phone.invite() for phone in phones].count(200)} of {_LINES} lines are free")

@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.recognition import held_out_talk
+from portero.auth import cohort
 from portero.codecs.channel import Channel
-from portero.engines.fusion import Fusion
-from portero.engines.voiceprint import Voiceprint, pooled
-from portero.engines.voices import Voices
+from portero.engines.speaker.calibration import Fusion
+from portero.engines.speaker.verifier import SpeakerVerifier
+from portero.engines.speaker.voiceprint import Voiceprint, pooled
 from portero.evaluation import report, voice_tables
 from portero.evaluation.calibrating import Trial
 from portero.evaluation.manifest import read_corpus
 from portero.evaluation.study import CLEAN, NOISY, Study
 from portero.evaluation.trials import Pairing, pairings
-from portero.ivr import roster
 from training import calibration, clips
 
 
 def main(root: Path) -> None:
-    voices = Voices.load()
+    voices = SpeakerVerifier.load()
     others = accounts(root, voices)
     for corpus in (*calibration.CORPORA, "fsdd"):
         voices.calibration = calibration.calibration(root, set(calibration.CORPORA) - {corpus})
@@ -47,10 +47,10 @@ def main(root: Path) -> None:
         for condition in (CLEAN, NOISY):
             callers = study.callers(test=condition)
             pairs = list(
-                pairings(voices, callers, roster.SIZE, others[: roster.SIZE - len(callers)])
+                pairings(voices, callers, cohort.SIZE, others[: cohort.SIZE - len(callers)])
             )
             print(f"A full site, {condition}: {summary(pairs)}")
-            pairs = list(pairings(voices, callers, 0, others[-roster.SIZE :]))
+            pairs = list(pairings(voices, callers, 0, others[-cohort.SIZE :]))
             print(f"A full site of Speech Commands alone, {condition}: {summary(pairs)}\n")
 
 
@@ -67,14 +67,14 @@ def tuning_false_accepts(trials: dict[tuple[str, str], list[Trial]], fusion: Fus
     return f"{np.mean(list(rates.values())):.3%} on average, and {rates[worst]:.2%} {worst}"
 
 
-def accounts(root: Path, voices: Voices) -> list[Voiceprint]:
+def accounts(root: Path, voices: SpeakerVerifier) -> list[Voiceprint]:
     """Of people who are in no trial: the tuning speakers, and then any of Speech Commands."""
     known = [
         voices.enrol(pooled(caller.enrolment))
         for corpus in calibration.CORPORA
         for caller in calibration.callers(root, corpus)["clean", "clean"]
     ]
-    commands = map(np.concatenate, clips.voices(root, range(0))["speechcommands"][: roster.SIZE])
+    commands = map(np.concatenate, clips.voices(root, range(0))["speechcommands"][: cohort.SIZE])
     return known + [voices.enrol(voices.for_enrolment(own, voices.sample(own))) for own in commands]
 
 

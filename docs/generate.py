@@ -10,7 +10,7 @@ from portero.config.settings import Settings
 from portero.config.sources import section_in
 from portero.dialogs.machine import TABLES
 from portero.dialogs.table import SAME, Table
-from portero.ivr.scripts.script import Script
+from portero.simulation.script import Script
 
 _SETTINGS = """# Settings
 
@@ -39,8 +39,12 @@ def settings_tables(model: type[BaseModel], name: str = "") -> Iterator[str]:
     if name:
         yield f"\n## [{name}]\n\n| Key | Default | Meaning |\n| --- | --- | --- |"
     for key, field in model.model_fields.items():
-        if sections[key] is None:
-            default = "needed" if field.is_required() else f"`{json.dumps(field.default)}`"
+        if sections[key] is None and name:
+            default = (
+                "needed"
+                if field.is_required()
+                else f"`{json.dumps(field.default, default=lambda _: None)}`"
+            )
             yield f"| `{key}` | {default.replace('`null`', 'none')} | {field.description} |"
     for key, section in sections.items():
         if section and key != "dialled":

@@ -16,7 +16,7 @@ from pathlib import Path
 import jwt
 
 
-class Doorstep:
+class TokenChecker:
     def __init__(self, public_key: str, address: str) -> None:
         self._public_key, self._address = public_key, address
         self._used: dict[str, int] = {}
@@ -33,10 +33,10 @@ class Doorstep:
         return str(claims["sub"])
 
 
-def status_for(invite: str, doorstep: Doorstep) -> str:
+def status_for(invite: str, checker: TokenChecker) -> str:
     token = re.search(r"^X-Portero-Token: *(\S+)", invite, re.M | re.I)
     try:
-        print("let in", doorstep.account_of(token[1] if token else ""), flush=True)
+        print("let in", checker.account_of(token[1] if token else ""), flush=True)
     except jwt.InvalidTokenError as error:
         print("turned away:", error, flush=True)
         return "403 Forbidden"
@@ -61,7 +61,7 @@ def response(request: str, status: str, contact: str, media_port: int) -> str:
 
 def main(key_file: str, port: int) -> None:
     address = f"sip:bank@127.0.0.1:{port}"
-    doorstep = Doorstep(Path(key_file).read_text(), address)
+    checker = TokenChecker(Path(key_file).read_text(), address)
     sip, media = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
     sip.bind(("127.0.0.1", port))
     media.bind(("127.0.0.1", 0))
@@ -72,7 +72,7 @@ def main(key_file: str, port: int) -> None:
             if ready is media:
                 media.sendto(data, sender)
             elif not (request := data.decode()).startswith("ACK"):
-                status = status_for(request, doorstep) if request.startswith("INVITE") else "200 OK"
+                status = status_for(request, checker) if request.startswith("INVITE") else "200 OK"
                 sip.sendto(
                     response(request, status, address, media.getsockname()[1]).encode(), sender
                 )

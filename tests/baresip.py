@@ -13,7 +13,7 @@ import numpy as np
 
 from portero.codecs import files
 from portero.codecs.audio import RATE, frames, from_pcm, silence
-from portero.ivr.line import HungUp, Key
+from portero.ivr.lines.line import HungUp, Key
 from tests.support import eventually, listening, program, tcp_port
 
 # It has no STUN, TURN or ICE module loaded, and no name to look up.
@@ -82,12 +82,12 @@ class Baresip:
             self.events += self._control.recv(65536).decode()
         return text in self.events
 
-    def call(self, target, handset):
+    def call(self, target, audio_caller):
         """Make the call, and do as the handset says until one end hangs up."""
         self.order("dial", target)
-        self.converse(handset)
+        self.converse(audio_caller)
 
-    def converse(self, handset):
+    def converse(self, audio_caller):
         dump = eventually(lambda: max(self._folder.glob("dump-*-dec.wav"), default=None))
         with dump.open("rb") as heard, suppress(HungUp):
             eventually(lambda: dump.stat().st_size > 44)
@@ -98,10 +98,10 @@ class Baresip:
                 pcm += heard.read()
                 whole = len(pcm) // (320 * every) * 320 * every
                 for frame in frames(from_pcm(pcm[:whole])[::every]):
-                    self._do(handset(frame))
+                    self._do(audio_caller(frame))
                 pcm = pcm[whole:]
                 time.sleep(0.02)
-        handset.finish()
+        audio_caller.finish()
         self.order("hangup")
         eventually(lambda: self.said("CALL_CLOSED"))
         self.events = ""

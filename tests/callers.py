@@ -6,20 +6,19 @@ from pathlib import Path
 
 import yaml
 
-from portero.accounts.book import Book
-from portero.accounts.vault import Vault
-from portero.config.language import language
+from portero.accounts.repository import AccountRepository
 from portero.config.settings import DialogueSettings
 from portero.config.sources import load
-from portero.evaluation.crowd import converse
-from portero.evaluation.metronome import Metronome
-from portero.evaluation.phone import Phone
-from portero.ivr.scripts.actor import Actor, Notes
-from portero.ivr.scripts.audio import AudioStage, spotter_for
-from portero.ivr.scripts.handset import Handset
-from portero.ivr.scripts.script import Script, ScriptedCall
-from portero.ivr.scripts.stage import Stage
-from portero.ivr.scripts.voices import Splicer
+from portero.languages.language import language
+from portero.simulation.audio import AudioRunner, spotter_for
+from portero.simulation.audio_caller import AudioCaller
+from portero.simulation.caller import ScriptContext, ScriptedCaller
+from portero.simulation.load.generator import converse
+from portero.simulation.load.phone import Phone
+from portero.simulation.load.rtp_pacer import RtpPacer
+from portero.simulation.runner import ScriptRunner
+from portero.simulation.script import Script, ScriptedCall
+from portero.simulation.voices import Splicer
 
 PIN = "402871"
 OWNER = f"accounts: [{{number: 1001, pin: {PIN}}}]\n"
@@ -42,7 +41,7 @@ def call(steps, outcome="granted", voice="alto", **more) -> ScriptedCall:
     )
 
 
-def stage(head=OWNER, kind=Stage):
+def runner(head=OWNER, kind=ScriptRunner):
     return kind(
         script(head + "\ncalls: [{steps: [hang up], outcome: incomplete}]"), Path("test.yaml")
     )
@@ -50,33 +49,35 @@ def stage(head=OWNER, kind=Stage):
 
 def play(on, *arguments, **more):
     played = on.play(call(*arguments, **more))
-    assert not played.actor.failure, (
-        played.actor.failure,
-        played.actor.all_heard,
+    assert not played.caller.failure, (
+        played.caller.failure,
+        played.caller.all_heard,
         played.call and played.call.desk.details,
     )
     return played.call
 
 
-def enrol_at_home(head=OWNER) -> Book:
+def enrol_at_home(head=OWNER) -> AccountRepository:
     """Put enrolled accounts in the store that a server would open."""
-    book = Book(Vault.open(load().store))
-    with stage(head, AudioStage) as source:
-        book.copy_in(list(source.book.accounts()))
-    return book
+    repository = AccountRepository.open(load())
+    with runner(head, AudioRunner) as source:
+        repository.copy_in(list(source.repository.accounts()))
+    return repository
 
 
-def handset(steps, voice="alto", notes=None, splicer=None, spotter=None):
-    actor = Actor(call(steps, voice=voice, patient=True), notes or Notes(), lambda step: None)
-    splicer = splicer or Splicer(language("en"), Path(), seed=id(actor))
-    return actor, Handset(actor, spotter or spotter_for(DialogueSettings(), "en"), splicer)
+def audio_caller(steps, voice="alto", notes=None, splicer=None, spotter=None):
+    caller = ScriptedCaller(
+        call(steps, voice=voice, patient=True), notes or ScriptContext(), lambda step: None
+    )
+    splicer = splicer or Splicer(language("en"), Path(), seed=id(caller))
+    return caller, AudioCaller(caller, spotter or spotter_for(DialogueSettings(), "en"), splicer)
 
 
 def ring(address, steps, phone=None, **more):
     """Make a SIP call. Returns the ids of the prompts that were heard."""
-    actor, listening = handset(steps, **more)
-    with closing(phone or Phone(address)) as phone, Metronome() as metronome:
+    caller, listening = audio_caller(steps, **more)
+    with closing(phone or Phone(address)) as phone, RtpPacer() as pacer:
         if not phone.far_media[1]:
             assert phone.invite() == 200
-        converse(phone, listening, metronome)
-    return actor.all_heard
+        converse(phone, listening, pacer)
+    return caller.all_heard

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from portero.accounts.book import Book
-from portero.accounts.vault import Vault
+from portero.accounts.repository import AccountRepository
 from portero.config.settings import DecisionSettings
-from portero.engines import hub, whisper
-from portero.ivr.scripts import audio
-from portero.ivr.sip.addresses import free_ports
+from portero.engines import hub
+from portero.engines.recognition import whisper
+from portero.ivr.lines.sip.addresses import free_ports
+from portero.simulation import audio
 from tests.support import ROOT, SHARED, Clock, RedisServer, needs_sip, portero, program
 
 settings.register_profile(
@@ -67,7 +67,7 @@ def engines():
 
 @pytest.fixture
 def neural(engines):
-    if "campp" not in engines.voices.names:
+    if "campp" not in engines.verifier.names:
         pytest.skip("CAM++ is not on this machine")
 
 
@@ -107,13 +107,13 @@ def redis(tmp_path):
 
 
 @pytest.fixture(params=["sqlite", "redis"])
-def book(request, monkeypatch, clock):
+def repository(request, monkeypatch, clock):
     """The same tests run on both stores. Commands that a test runs see the same one."""
     from portero.config.sources import load
 
     if request.param == "redis":
         monkeypatch.setenv("PORTERO_STORE__REDIS", request.getfixturevalue("redis").url)
-    return Book(Vault.open(load().store), clock)
+    return AccountRepository.open(load(), clock)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import dpkt
 import numpy as np
 
 from portero.codecs.audio import frames, silence
-from portero.evaluation.phone import Phone
+from portero.simulation.load.phone import Phone
 from tests.support import program
 
 _HEADERS = """Via: SIP/2.0/UDP [local_ip]:[local_port];branch=[branch]
@@ -25,7 +25,7 @@ a=rtpmap:101 telephone-event/8000
 a={direction}"""
 
 
-class Taped(Phone):
+class CapturingPhone(Phone):
     """Writes down the packets that a phone would send."""
 
     def __init__(self):

@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 from portero.codecs.catalogue import codec
-from portero.config.errors import Refusal
-from portero.ivr.sip.addresses import free_ports
-from portero.ivr.sip.process import has_pjsua2
+from portero.errors import PorteroError
+from portero.ivr.lines.sip.addresses import free_ports
+from portero.ivr.lines.sip.process import has_pjsua2
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -34,7 +34,7 @@ def program(name):
 def available(name):
     try:
         codec(name).encoder()
-    except Refusal as error:
+    except PorteroError as error:
         pytest.skip(str(error))
     return codec(name)
 

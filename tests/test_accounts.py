@@ -7,28 +7,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portero.accounts import backup, erasure
-from portero.accounts.book import Book
-from portero.accounts.callers import Visit
+from portero.accounts.account import Enrolment, Secret
+from portero.accounts.call_accounts import CallAccounts
 from portero.accounts.keys import Damaged
+from portero.accounts.lockout import Lockout
 from portero.accounts.operators import NewAccount, Operator
-from portero.accounts.record import DAY, Enrolment, Lockout, Secret
+from portero.accounts.record import DAY
+from portero.accounts.repository import AccountRepository
 from portero.accounts.store import Change
 from portero.accounts.vault import Vault
-from portero.config.errors import Refusal
-from portero.config.settings import Settings, StoreSettings
+from portero.config.settings import Settings
+from portero.errors import PorteroError
 from tests.support import RedisServer, json_lines, portero
 
 
-def operator(book):
-    return Operator(book, Settings(), "test")
+def operator(repository):
+    return Operator(repository, Settings(), "test")
 
 
-def visit(book):
-    return Visit(book, "call", "source")
+def visit(repository):
+    return CallAccounts(repository, "call", "source")
 
 
-def enrolment(book, voiceprint=b"a voiceprint"):
-    now = book.clock()
+def enrolment(repository, voiceprint=b"a voiceprint"):
+    now = repository.clock()
     return Enrolment(
         consented=now,
         language="en",
@@ -40,65 +42,68 @@ def enrolment(book, voiceprint=b"a voiceprint"):
     )
 
 
-def enrolled(book, number="1001"):
-    [code] = operator(book).add(NewAccount(number))
-    assert visit(book).enrol(number, code, enrolment(book)) == number
+def enrolled(repository, number="1001"):
+    [code] = operator(repository).add(NewAccount(number))
+    assert visit(repository).enrol(number, code, enrolment(repository)) == number
 
 
-def test_a_commit_makes_all_its_changes_or_none(book):
-    store = book.vault.store
+def test_a_commit_makes_all_its_changes_or_none(repository):
+    store = repository.vault.store
     assert store.commit([Change("x/a", None, b"1"), Change("x/b", None, b"2")])
     assert not store.commit([Change("x/a", b"1", b"3"), Change("x/b", b"stale", b"4")])
     assert store.commit([Change("x/b", b"2", None)])
     assert store.scan("x/", "x0", 10) == [("x/a", b"1")]
 
 
-def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(book):
-    [code] = operator(book).add(NewAccount("1001"))
+def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(repository):
+    [code] = operator(repository).add(NewAccount("1001"))
     with ThreadPoolExecutor(8) as pool:
         results = list(
             pool.map(
-                lambda n: visit(book).enrol("1001", code, enrolment(book, b"%d" % n)), range(8)
+                lambda n: visit(repository).enrol("1001", code, enrolment(repository, b"%d" % n)),
+                range(8),
             )
         )
     assert results.count("1001") == 1
-    assert book.existing("1001").enrolment.voiceprint == b"%d" % results.index("1001")
+    assert repository.existing("1001").enrolment.voiceprint == b"%d" % results.index("1001")
 
 
-def test_a_code_expires_and_takes_only_so_many_guesses(book, clock):
-    first, second = operator(book).add(NewAccount("1"), NewAccount("2"))
-    for _ in range(5):
-        assert visit(book).check_code("1", "0000000000") is None
-    assert visit(book).check_code("1", first) is None
-    assert visit(book).check_code("2", second) == "enrol"
+def test_a_code_expires_and_takes_only_so_many_guesses(repository, clock):
+    first, second = operator(repository).add(NewAccount("1"), NewAccount("2"))
+    for _ in range(1000):
+        assert visit(repository).check_code("1", "0000000000") is None
+    assert visit(repository).check_code("1", first) is None
+    assert visit(repository).check_code("2", second) == "enrol"
     clock.ahead = 8 * DAY
-    assert visit(book).check_code("2", second) is None
+    assert visit(repository).check_code("2", second) is None
 
 
-def test_no_code_overwrites_a_voiceprint(book):
-    enrolled(book)
-    with pytest.raises(Refusal, match="enrolled already"):
-        operator(book).code("1001")
+def test_no_code_overwrites_a_voiceprint(repository):
+    enrolled(repository)
+    with pytest.raises(PorteroError, match="enrolled already"):
+        operator(repository).code("1001")
     assert (
-        visit(book).enrol("1001", operator(book).reset_pin("1001"), enrolment(book, b"other"))
+        visit(repository).enrol(
+            "1001", operator(repository).reset_pin("1001"), enrolment(repository, b"other")
+        )
         is None
     )
 
 
-def test_twenty_attempts_at_once_get_five_between_them(book):
-    enrolled(book)
+def test_twenty_attempts_at_once_get_five_between_them(repository):
+    enrolled(repository)
     with ThreadPoolExecutor(20) as pool:
-        attempts = list(pool.map(lambda _: visit(book).begin("1001"), range(20)))
+        attempts = list(pool.map(lambda _: visit(repository).begin("1001"), range(20)))
     assert sum(attempt.counted is not None for attempt in attempts) == 5
-    assert book.existing("1001").lockout.failures == 5
+    assert repository.existing("1001").lockout.failures == 5
 
 
-def test_an_attempt_that_began_before_an_erasure_is_not_granted_after_it(book):
-    enrolled(book)
-    attempt = visit(book).begin("1001")
-    operator(book).erase("1001")
-    assert not visit(book).grant(attempt, b"learnt", [], {})
-    assert book.existing("1001").enrolment is None
+def test_an_attempt_that_began_before_an_erasure_is_not_granted_after_it(repository):
+    enrolled(repository)
+    attempt = visit(repository).begin("1001")
+    operator(repository).erase("1001")
+    assert not visit(repository).grant(attempt, b"learnt", [], {})
+    assert repository.existing("1001").enrolment is None
 
 
 def test_the_lock_doubles_up_to_an_hour():
@@ -113,50 +118,50 @@ def test_the_lock_doubles_up_to_an_hour():
 def test_a_strangers_attempt_leaves_no_mark(failures, alerts):
     before = Lockout(failures=failures + alerts, alerts=alerts)
     counted = before.counting(1000)
-    assert counted.refunding(counted) == before
+    assert counted.refunding(counted, 1000) == before
 
 
-def test_a_record_opens_only_in_its_own_place(book):
-    enrolled(book, "1")
-    enrolled(book, "2")
-    store = book.vault.store
+def test_a_record_opens_only_in_its_own_place(repository):
+    enrolled(repository, "1")
+    enrolled(repository, "2")
+    store = repository.vault.store
     store.commit([Change("account/2", store.read("account/2"), store.read("account/1"))])
     assert "account/2 is damaged" in portero("accounts", "unlock", "2", status=2).stderr
     assert store.read("account/2") == store.read("account/1")
     assert "enrolled" in portero("accounts", "list", status=2).stdout
     portero("accounts", "erase", "2")
-    assert book.existing("2").state(book.clock()) == "erased"
+    assert repository.existing("2").state(repository.clock()) == "erased"
 
 
-def test_an_unused_voiceprint_expires_after_three_years(book, clock):
-    enrolled(book)
+def test_an_unused_voiceprint_expires_after_three_years(repository, clock):
+    enrolled(repository)
     clock.ahead = 3 * 365 * DAY + 60
-    assert visit(book).begin("1001").obstacle == "not_enrolled"
-    erasure.expire(book, Settings())
-    assert book.existing("1001").enrolment is None
-    assert not list(book.enrolled())
+    assert visit(repository).begin("1001").obstacle == "not_enrolled"
+    erasure.expire(repository, Settings())
+    assert repository.existing("1001").enrolment is None
+    assert not list(repository.enrolled())
 
 
-def test_rotation_leaves_nothing_that_needs_the_old_key(book, home):
-    enrolled(book)
+def test_rotation_leaves_nothing_that_needs_the_old_key(repository, home):
+    enrolled(repository)
     portero("keys", "add")
     portero("keys", "rotate")
-    visit(book).begin("1001")  # as a server that was running all along would
+    visit(repository).begin("1001")  # as a server that was running all along would
     keys = home / "portero.key"
     keys.write_text(keys.read_text().split()[-1])
     assert "attempt" in portero("accounts", "show", "1001").stdout
 
 
-def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(book, tmp_path):
+def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(repository, tmp_path):
     for number in "123":
-        enrolled(book, number)
-    backup.back_up(book, "test", tmp_path / "backup")
-    operator(book).erase("1")
-    visit(book).begin("2")
-    store = book.vault.store
+        enrolled(repository, number)
+    backup.back_up(repository, "test", tmp_path / "backup")
+    operator(repository).erase("1")
+    visit(repository).begin("2")
+    store = repository.vault.store
     store.commit([Change("account/3", store.read("account/3"), b"rubbish" * 9)])
-    assert backup.restore(book, "test", tmp_path / "backup")["restored"] == 1
-    assert [(a.enrolment is None, a.lockout.failures) for a in book.accounts()] == [
+    assert backup.restore(repository, "test", tmp_path / "backup")["restored"] == 1
+    assert [(a.enrolment is None, a.lockout.failures) for a in repository.accounts()] == [
         (True, 0),
         (False, 1),
         (False, 0),
@@ -164,9 +169,9 @@ def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(book
 
 
 def test_a_backup_moves_a_site_to_redis_without_what_was_erased_since(tmp_path, redis, monkeypatch):
-    book = Book(Vault.open(StoreSettings()))
-    enrolled(book, "1")
-    enrolled(book, "2")
+    repository = AccountRepository.open(Settings())
+    enrolled(repository, "1")
+    enrolled(repository, "2")
     portero("accounts", "add", "3", "--phone", "+34 910 000 003")
     public = portero("keys", "public").stdout
     portero("accounts", "backup", tmp_path / "backup")
@@ -176,7 +181,10 @@ def test_a_backup_moves_a_site_to_redis_without_what_was_erased_since(tmp_path, 
     states = [each["state"] for each in json_lines(portero("accounts", "list", "--json").stdout)]
     assert states == ["erased", "enrolled", "awaiting enrolment"]
     assert portero("keys", "public").stdout == public
-    assert Book(Vault.open(StoreSettings(redis=redis.url))).tied_to("34910000003") == "3"
+    assert (
+        AccountRepository(Vault.open(Settings(store={"redis": redis.url}))).tied_to("34910000003")
+        == "3"
+    )
 
 
 def test_a_backup_that_is_cut_short_or_lacks_its_key_restores_nothing(tmp_path, home):
@@ -198,10 +206,10 @@ def test_a_missing_key_file_is_reported_and_not_made_anew(home):
 
 
 def test_another_sites_key_is_refused(home):
-    Vault.open(StoreSettings())
+    Vault.open(Settings())
     (home / "portero.key").write_text("ab" * 32)
     with pytest.raises(Damaged, match="needs the key"):
-        Vault.open(StoreSettings())
+        Vault.open(Settings())
 
 
 def test_a_store_from_a_newer_portero_is_left_alone(home):
@@ -221,9 +229,9 @@ def test_the_store_and_key_are_for_their_owner_alone(home):
 def test_a_redis_that_could_lose_accounts_is_refused(tmp_path):
     with (
         RedisServer(tmp_path, "--maxmemory-policy", "allkeys-lru") as careless,
-        pytest.raises(Refusal) as refusal,
+        pytest.raises(PorteroError) as refusal,
     ):
-        Vault.open(StoreSettings(redis=careless.url))
+        Vault.open(Settings(store={"redis": careless.url}))
     assert "appendonly yes; appendfsync always; maxmemory-policy noeviction" in str(refusal.value)
 
 

@@ -11,9 +11,9 @@ import urllib.request
 import jwt
 import pytest
 
-from portero.accounts.book import Book
+from portero.accounts.repository import AccountRepository
 from portero.accounts.vault import Vault
-from portero.ivr import token
+from portero.auth import token
 from tests.callers import GET_IN, PIN, enrol_at_home, ring
 from tests.support import Serving, eventually, needs_sip, tcp_port
 
@@ -138,12 +138,12 @@ def test_it_is_not_ready_while_the_store_is_away(api, redis):
 
 
 def test_a_token_is_for_one_service_and_thirty_seconds(clock):
-    book = Book(Vault.in_memory(), clock)
+    repository = AccountRepository(Vault.in_memory(), clock)
 
     def check(audience):
         return jwt.decode(
-            token.issue(book, "1001", "c", "sip:a@b"),
-            token.public_key(book),
+            token.issue(repository, "1001", "c", "sip:a@b"),
+            token.public_key(repository),
             ["EdDSA"],
             audience=audience,
         )

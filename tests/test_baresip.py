@@ -9,10 +9,10 @@ import pytest
 
 from portero.codecs.audio import at_level, silence
 from portero.codecs.files import read
-from portero.evaluation.phone import Phone
-from portero.ivr.scripts.actor import Notes
+from portero.simulation.caller import ScriptContext
+from portero.simulation.load.phone import Phone
 from tests.baresip import Baresip
-from tests.callers import GET_IN, PIN, enrol_at_home, handset
+from tests.callers import GET_IN, PIN, audio_caller, enrol_at_home
 from tests.support import Serving, eventually, needs_sip, portero, program
 
 pytestmark = needs_sip
@@ -43,12 +43,12 @@ def now(keys):
 
 def test_a_real_voice_enrols_gets_in_changes_its_pin_and_outlives_a_restart(corpus, neural, home):
     code = portero("accounts", "add", "1001").stdout.strip()
-    splicer, notes = Fsdd(corpus), Notes({"1001": code})
+    splicer, notes = Fsdd(corpus), ScriptContext({"1001": code})
 
     def dial(server, phone, steps, voice="jackson"):
-        actor, listening = handset(steps, voice, notes, splicer)
+        caller, listening = audio_caller(steps, voice, notes, splicer)
         phone.call(f"sip:en@{server.address}", listening)
-        return actor.all_heard
+        return caller.all_heard
 
     def owner_hears(prompt, *call):
         """The digits are random, and a real voice is now and then left in doubt."""
@@ -89,9 +89,9 @@ def test_srtp_over_tls_through_kamailio(tls, engines):
     with Serving(PORTERO_SIP__SRTP="required", **settings) as server:
         host, port = server.address.split(":")
         with Baresip("audio_codecs=PCMU;mediaenc=srtp-mand") as phone:
-            actor, listening = handset(GET_IN)
+            caller, listening = audio_caller(GET_IN)
             phone.call(f"sip:en@{host}:{int(port) + 1};transport=tls", listening)
-        assert "granted" in actor.all_heard
+        assert "granted" in caller.all_heard
         assert "SRTP is Enabled" in phone.log
         with Baresip() as phone:
             phone.order("dial", f"sip:en@{server.address}")
@@ -102,7 +102,7 @@ def test_srtp_over_tls_through_kamailio(tls, engines):
 def test_baresip_cannot_hold_a_token_in_a_referral_and_is_bridged(service, engines):
     enrol_at_home()
     with Serving(PORTERO_ROUTE__SERVICE=service.address) as server, Baresip() as phone:
-        phone.call(f"sip:en@{server.address}", handset(GET_IN)[1])
+        phone.call(f"sip:en@{server.address}", audio_caller(GET_IN)[1])
         assert service.next() == "let in 1001"
 
 
@@ -110,9 +110,9 @@ def test_baresip_cannot_hold_a_token_in_a_referral_and_is_bridged(service, engin
 def test_another_codec_or_longer_packets(engines, options):
     enrol_at_home()
     with Serving() as server, Baresip(options) as phone:
-        actor, listening = handset(GET_IN)
+        caller, listening = audio_caller(GET_IN)
         phone.call(f"sip:en@{server.address}", listening)
-    assert "granted" in actor.all_heard
+    assert "granted" in caller.all_heard
 
 
 def test_after_hold_and_resume_the_question_is_asked_again(engines):
@@ -161,6 +161,6 @@ def test_a_phone_that_vanishes_frees_the_line_and_nothing_crosses_to_the_next(en
             assert second.invite() == 486
         eventually(lambda: server.said("the caller vanished"), 60)
         for steps, heard in (("press: 1, hang up", ["menu", "ask_account"]), ("hang up", ["menu"])):
-            actor, listening = handset(steps)
+            caller, listening = audio_caller(steps)
             phone.call(target, listening)
-            assert actor.all_heard == heard
+            assert caller.all_heard == heard

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portero.codecs.audio import FRAME, FRAME_TIME, silence, to_pcm
-from portero.ivr.line import Key
-from portero.ivr.sip import wire
-from portero.ivr.sip.capacity import MOST_BEHIND, Capacity
-from portero.ivr.sip.processors import Processors
-from portero.ivr.sip.sip_line import SipLine
-from portero.ivr.sip.wire import Kind
+from portero.ivr.lines.line import Key
+from portero.ivr.lines.sip import wire
+from portero.ivr.lines.sip.capacity import MOST_BEHIND, Capacity
+from portero.ivr.lines.sip.processors import Processors
+from portero.ivr.lines.sip.sip_line import SipLine
+from portero.ivr.lines.sip.wire import Kind
 
 
 @given(st.lists(st.floats(0, 0.3), max_size=1000), st.integers(0, MOST_BEHIND))

@@ -20,8 +20,8 @@ from portero.codecs.audio import (
 )
 from portero.codecs.catalogue import CODECS, codec
 from portero.codecs.channel import Channel
-from portero.config.errors import Refusal
-from portero.config.language import SHIPPED
+from portero.errors import PorteroError
+from portero.languages.language import SHIPPED
 from tests.support import available, portero, program
 
 SPEECH = at_level(files.read(SHIPPED / "en/prompts/menu.opus"), -22)[: 150 * FRAME]
@@ -160,5 +160,5 @@ def test_an_hour_goes_through_in_the_memory_of_a_few_seconds(tmp_path):
     tracemalloc.stop()
     assert peak < 10_000_000
     assert soundfile.info(tmp_path / "out.wav").duration == 3600
-    with pytest.raises(Refusal, match="longer than 600 s"):
+    with pytest.raises(PorteroError, match="longer than 600 s"):
         files.read(source)

@@ -8,9 +8,9 @@ from portero.config.settings import DialogueSettings, Route
 from portero.dialogs import actions
 from portero.dialogs.events import Found, Heard, Keyed, Signal
 from portero.dialogs.machine import Dialogue
-from portero.dialogs.memory import Memory, Outcome
 from portero.dialogs.new_pin import is_weak
-from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, play, stage
+from portero.dialogs.state import DialogueState, Outcome
+from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, play, runner
 
 ANSWERS = {
     actions.FindName: [Found("1001"), Signal.REFUSED],
@@ -48,7 +48,7 @@ def test_every_call_ends_and_none_gains_anything_without_a_passing_verdict(seed,
         random_digits="in-doubt" if flags[2] else "always",
     )
     route = Route(service="sip:a@b", agent="sip:c@d") if flags[3] else Route()
-    rng, dialogue = random.Random(seed), Dialogue(Memory(rules, route))
+    rng, dialogue = random.Random(seed), Dialogue(DialogueState(rules, route))
     event, verdict, verified = Signal.DONE, None, None
     for _ in range(200):
         *_, action = dialogue.handle(event)
@@ -56,15 +56,15 @@ def test_every_call_ends_and_none_gains_anything_without_a_passing_verdict(seed,
         if (
             privileged
             or action == actions.Transfer("service")
-            or dialogue.memory.outcome is Outcome.GRANTED
+            or dialogue.state.outcome is Outcome.GRANTED
         ):
             assert verdict is Signal.GRANTED
-            assert verified.account == dialogue.memory.account
+            assert verified.account == dialogue.state.account
             assert verified.answers or (flags[2] and not privileged)
             assert verified.pin is not None or isinstance(action, actions.ChangePin)
         if isinstance(action, actions.HangUp):
             return
-        event = any_event(rng, action, dialogue.memory)
+        event = any_event(rng, action, dialogue.state)
         if isinstance(action, actions.Verify):
             verdict, verified = event, action
     pytest.fail("the call never ended")
@@ -84,7 +84,7 @@ def test_a_good_pin(pin):
 
 def test_a_caller_hears_the_same_whatever_the_reason_for_a_denial():
     head = "accounts: [{number: 1001, pin: 402871}, {number: 1002}, {number: 1003, pin: 402871}]"
-    with stage(head) as site:
+    with runner(head) as site:
         for _ in range(5):
             play(site, "press: 1, press: 1003#, say: 593016, repeat", "denied")
         attempts = {
@@ -101,12 +101,12 @@ def test_a_caller_hears_the_same_whatever_the_reason_for_a_denial():
             steps = f"press: 1, press: {account}#, {{say: {pin}{how}}}, {{repeat: true{how}}}"
             made = play(site, steps, "denied", voice)
             assert made.desk.details["reason"] == reason
-            stories.add(tuple((moment.start, moment.state) for moment in made.moments))
+            stories.add(tuple((moment.start, moment.state) for moment in made.timeline))
     assert len(stories) == 1
 
 
 def test_hanging_up_when_asked_for_more_digits_gains_nothing():
-    with stage() as site:
+    with runner() as site:
         for pin in (PIN, "593016"):
             unsure = "manner: unsure"
             steps = (
@@ -114,34 +114,34 @@ def test_hanging_up_when_asked_for_more_digits_gains_nothing():
                 " repeat_more, hang up"
             )
             play(site, steps, "incomplete")
-        assert site.book.existing("1001").lockout.failures == 2
+        assert site.repository.existing("1001").lockout.failures == 2
 
 
 def test_the_owners_pin_followed_by_another_voices_digits_is_denied():
-    with stage() as site:
+    with runner() as site:
         play(site, f"{TO_THE_PIN}, say: {PIN}, {{repeat: true, voice: bass}}", "denied")
 
 
 def test_a_stranger_cannot_lock_the_owner_out_and_is_kept_waiting():
-    with stage() as site:
+    with runner() as site:
         for _ in range(15):
             steps = f"{TO_THE_PIN}, say: 593016, repeat, expect: repeat_more, hang up"
             last = play(site, steps, "incomplete", "bass", caller="x")
-        assert last.moments[0].start > 0
-        assert play(site, GET_IN).moments[0].start == 0
+        assert last.timeline[0].start > 0
+        assert play(site, GET_IN).timeline[0].start == 0
 
 
 def test_the_right_pin_in_the_wrong_voice_raises_an_alert_that_a_grant_does_not_clear():
-    with stage() as site:
+    with runner() as site:
         play(site, GET_IN, "denied", "bass")
         play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied")
         play(site, GET_IN)
-        assert site.book.existing("1001").lockout.failures == 1
-        assert [entry.event for entry in site.book.trail("1001")].count("alert") == 1
+        assert site.repository.existing("1001").lockout.failures == 1
+        assert [entry.event for entry in site.repository.trail("1001")].count("alert") == 1
 
 
 def test_a_strangers_attempts_do_not_push_the_owners_utterances_out():
-    with stage() as site:
+    with runner() as site:
         play(site, GET_IN)
         for _ in range(70):
             play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied", "bass")
@@ -150,13 +150,13 @@ def test_a_strangers_attempts_do_not_push_the_owners_utterances_out():
 
 
 def test_a_pin_change_takes_random_digits_even_where_getting_in_does_not():
-    with stage(OWNER + "dialogue: {random_digits: in-doubt}") as site:
+    with runner(OWNER + "dialogue: {random_digits: in-doubt}") as site:
         play(site, f"{TO_THE_PIN}, say: {PIN}")
         play(site, f"press: 3, press: 1001#, say: {PIN}, expect: repeat", "incomplete")
 
 
 def test_the_old_pin_holds_until_the_new_one_is_stored():
-    with stage() as site:
+    with runner() as site:
         start = (
             f"press: 3, press: 1001#, say: {PIN}, repeat, press: 1, press: 938156, press: 938156"
         )
@@ -166,8 +166,9 @@ def test_the_old_pin_holds_until_the_new_one_is_stored():
 
 
 def test_a_key_that_is_no_account_stays_out_of_the_audit_trail():
-    with stage() as site:
+    with runner() as site:
         play(site, f"press: 1, press: {PIN}#, say: {PIN}, repeat", "denied")
         assert not any(
-            PIN.encode() in key.encode() + value for key, value in site.book.vault.items("audit/")
+            PIN.encode() in key.encode() + value
+            for key, value in site.repository.vault.items("audit/")
         )

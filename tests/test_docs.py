@@ -11,9 +11,9 @@ import pytest
 
 from docs.generate import pages
 from portero.codecs import files
-from portero.config.language import language
 from portero.config.sources import load
-from portero.ivr.scripts.voices import Splicer
+from portero.languages.language import language
+from portero.simulation.voices import Splicer
 from tests.callers import PIN, enrol_at_home
 from tests.support import ROOT, portero
 

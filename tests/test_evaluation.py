@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.mixture import GaussianMixture
 
-from portero.engines.gmm import Gmm
+from portero.engines.speaker.gmm import Gmm
 from portero.evaluation import rules
 from portero.evaluation.rates import Scores, digit_errors
 from tests.browser import shown

@@ -6,7 +6,7 @@ import soundfile
 
 from portero.codecs import files
 from portero.codecs.audio import RATE
-from portero.config.language import SHIPPED
+from portero.languages.language import SHIPPED
 from tests.support import json_lines, portero
 
 

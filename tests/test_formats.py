@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from portero.accounts.book import Book
+from portero.accounts.repository import AccountRepository
 from portero.accounts.vault import Vault
-from portero.config.settings import StoreSettings
-from portero.ivr.scripts.audio import AudioStage
-from portero.ivr.site import Site
-from tests.callers import GET_IN, play, stage
+from portero.auth.services import Services
+from portero.config.settings import Settings
+from portero.simulation.audio import AudioRunner
+from tests.callers import GET_IN, play, runner
 from tests.support import ROOT, portero
 
 
@@ -22,17 +22,17 @@ def test_the_owner_still_gets_in(folder, source, home, engines, neural):
     shutil.copy(folder / source, home)
     if source == "backup":
         portero("accounts", "restore", home / "backup")
-    vault = Vault.open(StoreSettings())
-    written = Book(vault).existing("1001").changed
-    book = Book(vault, lambda: written + 60)
-    assert [(each.number, each.state(book.clock())) for each in book.accounts()] == [
+    vault = Vault.open(Settings())
+    written = AccountRepository(vault).existing("1001").changed
+    repository = AccountRepository(vault, lambda: written + 60)
+    assert [(each.number, each.state(repository.clock())) for each in repository.accounts()] == [
         ("1001", "enrolled"),
         ("1002", "awaiting enrolment"),
         ("1003", "erased"),
     ]
-    assert book.tied_to("+34910000002") == "1002"
-    assert [entry.event for entry in book.trail("1003")] == ["added", "code_issued", "erased"]
-    with stage("channel: {seed: 7}", AudioStage) as site:
-        site.site = Site(site.settings, book, engines.voices)
+    assert repository.tied_to("+34910000002") == "1002"
+    assert [entry.event for entry in repository.trail("1003")] == ["added", "code_issued", "erased"]
+    with runner("channel: {seed: 7}", AudioRunner) as site:
+        site.site = Services(site.settings, repository, engines.verifier)
         play(site, GET_IN)
         play(site, GET_IN, "denied", "tenor")

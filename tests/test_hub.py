@@ -9,9 +9,10 @@ import threading
 
 import pytest
 
-from portero.config.errors import Refusal
-from portero.engines import campp, whisper
 from portero.engines.hub import cache
+from portero.engines.recognition import whisper
+from portero.engines.speaker import campp
+from portero.errors import PorteroError
 
 WEIGHTS = os.urandom(300_000)
 DIGEST = hashlib.sha256(WEIGHTS).hexdigest()
@@ -124,12 +125,12 @@ def test_half_a_copy_of_whisper_is_refused(tmp_path, monkeypatch):
     (tmp_path / "model.safetensors").write_bytes(b"\x10" + bytes(99))
     monkeypatch.setenv("PORTERO_MODELS", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    with pytest.raises(Refusal, match="fetch it again"):
+    with pytest.raises(PorteroError, match="fetch it again"):
         whisper.Encoder()
 
 
 def test_half_a_copy_of_campp_is_refused(neural, tmp_path, monkeypatch):
     (half := tmp_path / "half.onnx").write_bytes(campp.MODEL.fetch().read_bytes()[:9_000_000])
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    with pytest.raises(Refusal, match="not the whole of CAM"):
+    with pytest.raises(PorteroError, match="not the whole of CAM"):
         campp.Network(half)

@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from portero.codecs.audio import FRAME, FRAME_TIME, levels, silence
 from portero.codecs.catalogue import codec
-from portero.evaluation.phone import Phone, bound
-from portero.ivr.sip.addresses import free_ports
-from portero.ivr.sip.orders import Orders
-from portero.ivr.sip.process import WorkerProcess
+from portero.ivr.lines.sip.addresses import free_ports
+from portero.ivr.lines.sip.process import WorkerProcess
+from portero.ivr.lines.sip.worker_config import WorkerConfig
+from portero.simulation.load.phone import Phone, bound
 from tests.callers import GET_IN, PIN, accounts, enrol_at_home, ring
 from tests.support import Serving, available, eventually, needs_sip
 
@@ -84,7 +84,7 @@ def test_phones_behind_nat_with_a_late_ack_or_another_codec_hear_the_first_word_
 def test_late_packets_cost_no_audio():
     sent = np.random.default_rng(0).choice(np.float32([-0.2, 0.2]), (400, FRAME))
     [port] = free_ports(1)
-    worker = WorkerProcess(Orders(port=port, allow=["127.0.0.1"]), 1)
+    worker = WorkerProcess(WorkerConfig(port=port, allow=["127.0.0.1"]), 1)
     worker.start()
     with closing(Phone(f"127.0.0.1:{port}")) as phone, ThreadPoolExecutor() as pool:
         phone.invite()

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from num2words import num2words
 
-from portero.config.language import language
-from portero.config.numbers import Grammar
+from portero.languages.grammar import Grammar
+from portero.languages.language import language
 
 LANGUAGES = ["en", "es", "fr", "ca", "gl", "eu"]
 numbers = st.integers(1, 8).flatmap(lambda size: st.integers(0, 10**size - 1))

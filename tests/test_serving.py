@@ -13,11 +13,11 @@ import psutil
 import pytest
 
 from portero.config.settings import DialogueSettings
-from portero.evaluation.crowd import spotter_of
-from portero.evaluation.phone import Phone, bound, header
+from portero.ivr.lines.sip.addresses import free_ports
 from portero.ivr.prompts import Prompts
-from portero.ivr.scripts.actor import Notes
-from portero.ivr.sip.addresses import free_ports
+from portero.simulation.caller import ScriptContext
+from portero.simulation.load.generator import spotter_of
+from portero.simulation.load.phone import Phone, bound, header
 from tests.callers import GET_IN, PIN, TO_THE_PIN, enrol_at_home, ring
 from tests.support import ROOT, Serving, eventually, needs_sip, portero, program
 
@@ -189,7 +189,7 @@ def test_it_registers_with_digest_and_is_called_through_the_pbx(tmp_path, home, 
 
 def test_two_hosts_share_one_redis_and_one_of_them_can_be_lost(tmp_path, redis, monkeypatch):
     monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
-    notes = Notes({"1001": portero("accounts", "add", "1001").stdout.strip()})
+    notes = ScriptContext({"1001": portero("accounts", "add", "1001").stdout.strip()})
     front = f"127.0.0.1:{free_ports(1)[0]}"
     with Serving() as one, Serving() as two:
         (tmp_path / "hosts").write_text(f"1 sip:{one.address}\n1 sip:{two.address}\n")
@@ -239,7 +239,7 @@ def test_a_server_killed_in_a_pin_change_apologises_leaves_no_child_and_loses_no
 
 
 def test_a_server_killed_at_the_last_step_of_an_enrolment_keeps_none_of_it_and_the_code_holds():
-    notes = Notes({"1001": portero("accounts", "add", "1001").stdout.strip()})
+    notes = ScriptContext({"1001": portero("accounts", "add", "1001").stdout.strip()})
     with Serving("--log-level", "debug") as server, ThreadPoolExecutor() as pool:
         call = pool.submit(ring, server.address, ENROL, notes=notes)
         eventually(lambda: server.said("check_string: <Signal.DONE"), 120)
@@ -276,13 +276,15 @@ def test_with_the_disk_full_nobody_is_granted_and_service_resumes_when_there_is_
 
 def test_twenty_calls_at_once_that_know_the_pin_get_five_attempts_between_them():
     program("kamailio")
-    book = enrol_at_home()
+    repository = enrol_at_home()
     with Serving("--lines", 20) as server, ThreadPoolExecutor(20) as pool:
         few = spotter_of(Prompts(DialogueSettings()))
         heard = list(
             pool.map(lambda _: ring(server.address, GET_IN, voice="bass", spotter=few), range(20))
         )
-    reasons = [entry.details["reason"] for entry in book.trail("1001") if entry.event == "denied"]
+    reasons = [
+        entry.details["reason"] for entry in repository.trail("1001") if entry.event == "denied"
+    ]
     assert len(reasons) > 5
     assert sum("locked" not in reason for reason in reasons) == 5
     assert not any("granted" in each for each in heard)

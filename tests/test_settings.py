@@ -1,7 +1,7 @@
 import pytest
 
-from portero.config.errors import Refusal
 from portero.config.sources import load
+from portero.errors import PorteroError
 from tests.support import portero
 
 
@@ -13,7 +13,7 @@ from tests.support import portero
         ("[dialogue]\nrandom_digits = 'never'", "should be 'always' or 'in-doubt'"),
         ("[sip]\nlisten = '5060'", "such as 127.0.0.1:5060"),
         ("[sip]\nlisten = '192.0.2.1:5060'", "say who may call"),
-        ("[http]\nlisten = '127.0.0.1:8080'", "needs a token"),
+        ("a = " + "[" * 5000, "nested too deeply"),
         (f"[http]\nlisten = '192.0.2.1:80'\ntoken = '{'x' * 24}'", "set tls"),
         ('[route]\nservice = "sip:a@b>\\r\\nX: y"', "route.service: should be a SIP address"),
         (
@@ -26,7 +26,7 @@ from tests.support import portero
 )
 def test_a_wrong_setting_names_the_file_the_key_and_what_would_be_right(home, text, message):
     (home / "portero.toml").write_text(text)
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(PorteroError) as refusal:
         load()
     assert str(refusal.value).startswith(f"{home / 'portero.toml'}: ")
     assert message in str(refusal.value)
@@ -57,3 +57,24 @@ def test_the_dialled_number_picks_the_service_and_the_language(home):
     own, other = load().route_for("900"), load().route_for("fr")
     assert (own.service, own.agent, own.language) == ("sip:c@x", "sip:b@x", "eu")
     assert (other.service, other.language) == ("sip:a@x", "fr")
+
+
+def test_a_misspelt_section_in_a_variable_is_not_ignored(monkeypatch):
+    monkeypatch.setenv("PORTERO_STOER__REDIS", "redis://127.0.0.1")
+    with pytest.raises(PorteroError, match=r'PORTERO_STOER__REDIS: .* did you mean "store"'):
+        load()
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("[http]\nlisten = '127.0.0.1:8080'", "http.token"),
+        ("[webhook]\nurl = 'http://127.0.0.1'", "webhook.secret"),
+        ("[sip.registration]\nuri = 'sip:a@x'\nregistrar = 'sip:x'\nuser = 'a'", "password"),
+    ],
+)
+def test_only_the_server_needs_its_secrets(home, text, key):
+    (home / "portero.toml").write_text(text)
+    portero("accounts", "add", "1001")
+    assert f"{key} is not set" in portero("serve", status=2).stderr
+    assert f"{key} is not set" in portero("doctor", status=1).stdout

@@ -8,10 +8,10 @@ import pytest
 
 from portero.codecs import tones
 from portero.codecs.audio import frames, silence
-from portero.config.language import language
-from portero.ivr.scripts.voices import Splicer
+from portero.languages.language import language
+from portero.simulation.voices import Splicer
 from tests.callers import PIN, accounts, enrol_at_home
-from tests.sipp import Scenario, Taped
+from tests.sipp import CapturingPhone, Scenario
 from tests.support import Serving, eventually, needs_sip
 
 pytestmark = [needs_sip, pytest.mark.usefixtures("neural")]
@@ -20,12 +20,12 @@ pytestmark = [needs_sip, pytest.mark.usefixtures("neural")]
 PIN_ALONE = {"PORTERO_DIALOGUE__RANDOM_DIGITS": "in-doubt"}
 
 
-class LosesFirstKeyPacket(Taped):
+class LosesFirstKeyPacket(CapturingPhone):
     def press(self, key):
         super().press(key, first=1)
 
 
-class Tones(Taped):
+class Tones(CapturingPhone):
     sounding = ()
 
     def press(self, key):
@@ -38,10 +38,10 @@ class Tones(Taped):
 class TonesAndEvents(Tones):
     def press(self, key):
         Tones.press(self, key)
-        Taped.press(self, key)
+        CapturingPhone.press(self, key)
 
 
-class Packets30(Taped):
+class Packets30(CapturingPhone):
     size, waiting = 240, silence(0)
 
     def speak(self, audio):
@@ -59,7 +59,7 @@ class Packets40(Packets30):
     size = 320
 
 
-class NothingInSilence(Taped):
+class NothingInSilence(CapturingPhone):
     def speak(self, audio):
         if audio.any():
             super().speak(audio)
@@ -78,17 +78,17 @@ def getting_in(scenario, phone, keys, path):
 
 
 def who_gets_in(scenarios, folder):
-    book = enrol_at_home(accounts(len(scenarios)))
+    repository = enrol_at_home(accounts(len(scenarios)))
     with Serving(**PIN_ALONE) as server, ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda each: each.run(server.address, folder), scenarios))
-    trails = [book.trail(str(1001 + n)) for n in range(len(scenarios))]
+    trails = [repository.trail(str(1001 + n)) for n in range(len(scenarios))]
     return [any(entry.event == "granted" for entry in trail) for trail in trails]
 
 
 @pytest.mark.parametrize(
     "phones",
     [
-        (Taped, LosesFirstKeyPacket, Tones, TonesAndEvents),
+        (CapturingPhone, LosesFirstKeyPacket, Tones, TonesAndEvents),
         (Packets10, Packets30, Packets40, NothingInSilence),
     ],
     ids=["keys", "packets"],
@@ -104,10 +104,14 @@ def test_each_kind_of_phone_gets_in(phones, tmp_path):
 def test_keys_by_info_a_late_ack_nat_and_a_long_hold_that_ends_on_another_port(tmp_path):
     held = Scenario().pause(1).offer("sendonly").pause(40).offer(moved=1000)
     scenarios = [
-        getting_in(Scenario().pause(1).info("11001#"), Taped(), "", tmp_path / "info.pcap"),
-        getting_in(Scenario(late=0.4), Taped(), "11002#", tmp_path / "late.pcap"),
-        getting_in(held, Taped(), "11003#", tmp_path / "held.pcap"),
-        getting_in(Scenario(address="127.0.0.9"), Taped(), "11004#", tmp_path / "nat.pcap"),
+        getting_in(
+            Scenario().pause(1).info("11001#"), CapturingPhone(), "", tmp_path / "info.pcap"
+        ),
+        getting_in(Scenario(late=0.4), CapturingPhone(), "11002#", tmp_path / "late.pcap"),
+        getting_in(held, CapturingPhone(), "11003#", tmp_path / "held.pcap"),
+        getting_in(
+            Scenario(address="127.0.0.9"), CapturingPhone(), "11004#", tmp_path / "nat.pcap"
+        ),
     ]
     assert who_gets_in(scenarios, tmp_path) == [True] * 4
 

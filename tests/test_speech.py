@@ -10,23 +10,23 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from portero.auth.evidence import Engines, Spoken
 from portero.codecs import files, tones
 from portero.codecs.audio import RATE, at_level, duration, frames, silence
 from portero.codecs.channel import Channel
-from portero.config.errors import Refusal
-from portero.config.language import SHIPPED, language
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask, Expect, Prompt
 from portero.dialogs.events import Keyed, Signal
-from portero.engines import names
+from portero.engines.recognition import names
+from portero.errors import PorteroError
 from portero.evaluation.conditions import babble
 from portero.evaluation.rates import digit_errors
 from portero.ivr.keypad import Keypad
-from portero.ivr.line import Key
+from portero.ivr.lines.line import Key
 from portero.ivr.prompts import Prompts
-from portero.ivr.scripts.voices import Splicer
 from portero.ivr.turns import AudioTurns
-from portero.ivr.utterance import Engines, Spoken
+from portero.languages.language import SHIPPED, language
+from portero.simulation.voices import Splicer
 from tests.callers import PIN
 from tests.support import ROOT, json_lines, portero
 
@@ -61,7 +61,7 @@ class Room:
     def play(self, audio):
         self._playing.extend(frames(audio))
 
-    def hush(self):
+    def stop_playback(self):
         self.cut_off = True
         self._playing.clear()
 
@@ -85,7 +85,7 @@ def ask(engines):
         return (
             answer
             if isinstance(answer, Keyed | Signal)
-            else next((r.digits for r in answer.hearing.readings), None)
+            else next((r.digits for r in answer.recognition.readings), None)
         )
 
     return ask
@@ -273,7 +273,7 @@ def test_an_operators_recording_replaces_a_prompt(corpus, tmp_path):
     )
     assert np.array_equal(own.audio(Prompt("en", "menu")), PROMPTS.audio(Prompt("en", "menu")))
     (folder / "Goodbye.MP3").rename(folder / "godbye.mp3")
-    with pytest.raises(Refusal, match='did you mean "goodbye"'):
+    with pytest.raises(PorteroError, match='did you mean "goodbye"'):
         Prompts(DialogueSettings(folder=tmp_path))
 
 

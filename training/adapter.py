@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from portero.codecs.audio import RATE, Audio
-from portero.engines import campp
 from portero.engines.activity import speech_in
-from portero.engines.campp_graph import BLOCKS, Layer, layers_of
+from portero.engines.speaker import campp
+from portero.engines.speaker.campp_graph import BLOCKS, Layer, layers_of
 from portero.engines.spectra import Floats
 from portero.evaluation.conditions import coloured, in_babble
 from training import clips, kept, splits

@@ -15,8 +15,8 @@ from portero.codecs.audio import RATE, Audio, at_level
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import Channel
 from portero.engines import hub
-from portero.engines.fusion import Calibration, key_of
-from portero.engines.voices import Voices
+from portero.engines.speaker.calibration import Calibration, key_of
+from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.evaluation.calibrating import Trial, fit, varied_trials
 from portero.evaluation.conditions import coloured, in_babble
 from portero.evaluation.manifest import Recording
@@ -63,7 +63,7 @@ def callers(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
 
 
 def _measured(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
-    rng, voices = np.random.default_rng(0), Voices.load()
+    rng, verifier = np.random.default_rng(0), SpeakerVerifier.load()
     talk, noises = clips.talk(root), splits.noises(root, test=False)
     conditions: dict[str, Condition] = {
         "clean": lambda audio: audio,
@@ -73,11 +73,11 @@ def _measured(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
     }
     people = speakers(recordings(root, corpus, "train", "tune"), most_tests=6)
     enrolments = {
-        name: [enrolled(voices, each.enrolment, conditions[name]) for each in people]
+        name: [enrolled(verifier, each.enrolment, conditions[name]) for each in people]
         for name in dict(PAIRS)
     }
     tests = {
-        name: [measured(voices, _with_short_ones(each.tests), condition) for each in people]
+        name: [measured(verifier, _with_short_ones(each.tests), condition) for each in people]
         for name, condition in conditions.items()
     }
     return {(a, b): list(map(Caller, people, enrolments[a], tests[b])) for a, b in PAIRS}
@@ -85,8 +85,10 @@ def _measured(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
 
 def trials(root: Path, corpus: str) -> dict[tuple[str, str], list[Trial]]:
     def score() -> dict[tuple[str, str], list[Trial]]:
-        people, voices = callers(root, corpus), Voices.load()
-        return {pair: list(varied_trials(voices, people[pair], n)) for n, pair in enumerate(PAIRS)}
+        people, verifier = callers(root, corpus), SpeakerVerifier.load()
+        return {
+            pair: list(varied_trials(verifier, people[pair], n)) for n, pair in enumerate(PAIRS)
+        }
 
     return kept(f"trials-{corpus}", score)
 

@@ -10,9 +10,9 @@ from collections import defaultdict
 import numpy as np
 
 from portero.codecs.audio import Audio, at_level, trimmed
-from portero.config.language import SHIPPED, Language, language
-from portero.engines.recogniser import Recogniser
-from portero.ivr.scripts.voices import SLOT, TAKES
+from portero.engines.recognition.recogniser import Recogniser
+from portero.languages.language import SHIPPED, Language, language
+from portero.simulation.voices import SLOT, TAKES
 from training.kokoro import Blend, Kokoro
 from training.prompts import VOICES, misfit, pronounced, write_opus
 from training.strings import faded

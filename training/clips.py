@@ -12,10 +12,10 @@ from pathlib import Path
 
 from portero.codecs.audio import Audio, at_level, duration, trimmed
 from portero.codecs.files import read
-from portero.config.errors import Refusal
-from portero.config.language import language
 from portero.engines.activity import condensed
+from portero.errors import PorteroError
 from portero.evaluation.manifest import read_corpus
+from portero.languages.language import language
 from training import WORK, espeak, kept, splits, synthetic
 
 _ASTERISK = {"en": "en-us", "es": "es-419", "fr": "fr", "it": "it", "ru": "ru"}
@@ -118,7 +118,7 @@ def _tux_paint() -> Iterator[Clip]:
                 ipa = espeak.ipa(unicodedata.normalize("NFC", text), _TUX_PAINT[code])
                 try:
                     yield _clip("tuxpaint", f"tuxpaint-{code}", ipa, path)
-                except Refusal as error:
+                except PorteroError as error:
                     print(f"Left out {error}")
 
 

@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 
 from portero.codecs.audio import RATE, Audio, trimmed
 from portero.codecs.files import read
-from portero.config.language import language
 from portero.engines import hub
-from portero.engines.recogniser import Recogniser, candidates
+from portero.engines.recognition.recogniser import Recogniser, candidates
 from portero.evaluation.strings import strings
+from portero.languages.language import language
 from training import clips, splits, synthetic
 from training.augment import Degrader, other_voice
 from training.strings import TUNING_BREATHS, faded, spliced
@@ -65,21 +65,23 @@ def main(root: Path) -> None:
     rows: list[tuple[list[float], bool, bool]] = []
     for code, digits, audio in numbers(root, rng):
         for heard in (audio, degrade(audio, rng), degrade(degrade(audio, rng), rng)):
-            sounds = recogniser.sounds(heard, code)
+            posteriors = recogniser.posteriors(heard, code)
             for length in (
                 None,
                 len(digits),
                 max(len(digits) + int(rng.choice([-2, -1, 1, 2])), 1),
             ):
-                if found := candidates(sounds, language(code).grammar, length):
+                if found := candidates(posteriors, language(code).grammar, length):
                     best = next(iter(found.costs))
                     possible = language(code).grammar.readings(found.words)
                     if length in (None, len(digits)) or digits not in possible:
                         rows.append((found.cues, length in (None, len(digits)), best == digits))
     for audio in other_sounds(root, rng):
         for code in ("en", rng.choice(LANGUAGES)):
-            sounds = recogniser.sounds(degrade(audio, rng, 0.5), code)
-            tries = (candidates(sounds, language(code).grammar, length) for length in (None, 4, 6))
+            posteriors = recogniser.posteriors(degrade(audio, rng, 0.5), code)
+            tries = (
+                candidates(posteriors, language(code).grammar, length) for length in (None, 4, 6)
+            )
             rows += [(found.cues, False, False) for found in tries if found]
 
     cues, is_number, is_right = map(np.array, zip(*rows, strict=True))

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from portero.engines.phones import PHONES
-from portero.engines.recogniser import LANGUAGES
+from portero.engines.recognition.phones import PHONES
+from portero.engines.recognition.recogniser import LANGUAGES
 from training.strings import Example
 
 _WIDTH, _BLOCKS = 224, 4

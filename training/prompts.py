@@ -13,8 +13,8 @@ import numpy as np
 
 from portero.codecs.audio import RATE, Audio, at_level, silence, trimmed
 from portero.codecs.ffmpeg import frame_of
-from portero.config.language import SHIPPED, Language, language
-from portero.engines.recogniser import Recogniser, candidates
+from portero.engines.recognition.recogniser import Recogniser, candidates
+from portero.languages.language import SHIPPED, Language, language
 from training import espeak
 from training.kokoro import Kokoro
 from training.strings import faded
@@ -69,7 +69,7 @@ def write_opus(path: Path, audio: Audio) -> None:
 
 def misfit(recogniser: Recogniser, audio: Audio, own: Language, digit: str) -> float:
     """How far the audio is from being that digit and nothing else, in nats."""
-    found = candidates(recogniser.sounds(audio, own.code), own.grammar, 1)
+    found = candidates(recogniser.posteriors(audio, own.code), own.grammar, 1)
     return found.costs.get(digit, 99) if found else 99
 
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from portero.codecs import tones
 from portero.codecs.audio import Audio, Seconds, duration, silence, trimmed
 from portero.engines.activity import condensed
-from portero.engines.phones import phones
-from portero.engines.whisper import Encoder
+from portero.engines.recognition.phones import phones
+from portero.engines.recognition.whisper import Encoder
 from training import clips, kept, splits, synthetic
 from training.augment import ALL_CODECS, Degrader, other_voice
 from training.clips import Clip

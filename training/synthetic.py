@@ -4,8 +4,8 @@ import functools
 import random
 
 from portero.codecs.audio import Audio
-from portero.config.language import language
-from portero.config.numbers import Grammar
+from portero.languages.grammar import Grammar
+from portero.languages.language import language
 from training import kept
 from training.kokoro import Blend, Kokoro
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from portero.codecs.audio import RATE, Audio
-from portero.engines import campp, hub
+from portero.engines import hub
 from portero.engines.activity import condensed, speech_in
-from portero.engines.cepstra import voice_cepstra
-from portero.engines.gmm import Gmm
+from portero.engines.speaker import campp
+from portero.engines.speaker.cepstra import voice_cepstra
+from portero.engines.speaker.gmm import Gmm
 from portero.engines.spectra import Floats, unit
 from portero.evaluation.conditions import babble, in_babble
 from training import clips, splits, synthetic

@@ -7,43 +7,61 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from portero.accounts.book import ACCOUNTS, AUDIT, CALLS, OUTBOX, SECRETS, Book, Page
+from portero.accounts.account import Account
 from portero.accounts.erasure import erasures
 from portero.accounts.keys import Damaged, Keyring
-from portero.accounts.record import Account
+from portero.accounts.repository import (
+    ACCOUNTS,
+    AUDIT,
+    CALLS,
+    OUTBOX,
+    SECRETS,
+    AccountRepository,
+    Transaction,
+)
 from portero.accounts.vault import FORMAT
-from portero.config.errors import Refusal
-from portero.config.private import new_file
+from portero.errors import PorteroError
+from portero.private_files import new_file
 
 _KEPT = (ACCOUNTS, AUDIT, CALLS, OUTBOX, SECRETS + "token")  # the indexes are made again
 _BATCH = 500
 
 
-def back_up(book: Book, by: str, path: Path) -> int:
+def back_up(repository: AccountRepository, by: str, path: Path) -> int:
     """Returns the number of accounts. An existing file is never overwritten."""
-    book.write(by, lambda page: page.note("backed_up", ""))
+    repository.write(by, lambda transaction: transaction.note("backed_up", ""))
     counts = Counter[str]()
     try:
         with new_file(path) as file:
-            file.write(_line({"portero_backup": FORMAT, "key": book.vault.key_id()}))
+            file.write(_line({"portero_backup": FORMAT, "key": repository.vault.key_id()}))
             for prefix in _KEPT:
-                for key, sealed in book.vault.sealed(prefix):
-                    book.vault.keyring.open(key, sealed)
+                for key, sealed in repository.vault.sealed(prefix):
+                    repository.vault.keyring.open(key, sealed)
                     file.write(_line([key, base64.b64encode(sealed).decode()]))
                     counts[prefix] += 1
             file.write(_line(counts.total()))
     except OSError as error:
-        raise Refusal(f"{path}: {error.strerror}") from None
+        raise PorteroError(f"{path}: {error.strerror}") from None
     return counts[ACCOUNTS]
 
 
-def restore(book: Book, by: str, path: Path) -> Counter[str]:
+def restore(repository: AccountRepository, by: str, path: Path) -> Counter[str]:
     """Bring back what the store lacks. Counts the accounts restored, and those kept."""
-    check(path, book.vault.keyring)
-    erased, entries, counts = erasures(book), _entries(path, book.vault.keyring), Counter[str]()
+    check(path, repository.vault.keyring)
+    erased, entries, counts = (
+        erasures(repository),
+        _entries(path, repository.vault.keyring),
+        Counter[str](),
+    )
     while batch := list(itertools.islice(entries, _BATCH)):
-        counts.update(book.write(by, lambda page: [_merge(page, *each, erased) for each in batch]))
-    book.write(by, lambda page: page.note("restored", "", accounts=counts["restored"]))
+        counts.update(
+            repository.write(
+                by, lambda transaction: [_merge(transaction, *each, erased) for each in batch]
+            )
+        )
+    repository.write(
+        by, lambda transaction: transaction.note("restored", "", accounts=counts["restored"])
+    )
     return counts
 
 
@@ -57,23 +75,23 @@ def _line(value: object) -> bytes:
     return f"{json.dumps(value)}\n".encode()
 
 
-def _merge(page: Page, key: str, value: bytes, erased: dict[str, float]) -> str:
+def _merge(transaction: Transaction, key: str, value: bytes, erased: dict[str, float]) -> str:
     if not key.startswith(ACCOUNTS):
-        if page.transaction.get(key) is None:
-            page.transaction.put(key, value)
+        if transaction.entries.get(key) is None:
+            transaction.entries.put(key, value)
         return "other"
     saved = Account.model_validate_json(value)
     try:
-        current = page.account(saved.number)
+        current = transaction.account(saved.number)
     except Damaged:
         current = None
     if current and max(current.changed, current.erased) >= saved.changed:
         return "kept"
     if (when := erased.get(saved.number, 0)) > saved.changed:
         blank = Account(number=saved.number, open=saved.open, created=saved.created, erased=when)
-        page.save(current, blank)
+        transaction.save(current, blank)
         return "kept"
-    page.save(current, saved, changed=saved.changed)
+    transaction.save(current, saved, changed=saved.changed)
     return "restored"
 
 
@@ -82,7 +100,7 @@ def _entries(path: Path, keyring: Keyring) -> Iterator[tuple[str, bytes]]:
         with path.open() as file:
             header = json.loads(file.readline(1000))
             if header["portero_backup"] > FORMAT:
-                raise Refusal(f"{path}: made by a newer Portero; upgrade to restore it")
+                raise PorteroError(f"{path}: made by a newer Portero; upgrade to restore it")
             keyring.key(header["key"], str(path))
             for count, line in enumerate(map(json.loads, file)):
                 if line == count:
@@ -90,7 +108,7 @@ def _entries(path: Path, keyring: Keyring) -> Iterator[tuple[str, bytes]]:
                 key, sealed = line
                 yield key, keyring.open(key, base64.b64decode(sealed))
     except OSError as error:
-        raise Refusal(f"{path}: {error.strerror}") from None
+        raise PorteroError(f"{path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError):
         pass
-    raise Refusal(f"{path}: not a whole backup; nothing was restored")
+    raise PorteroError(f"{path}: not a whole backup; nothing was restored")

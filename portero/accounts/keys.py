@@ -8,14 +8,14 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from portero.config.errors import Refusal
-from portero.config.private import new_file
+from portero.errors import PorteroError
+from portero.private_files import new_file
 
 # A sealed value: the key's id, a nonce, then AES-256-GCM of the value, bound to its place.
 _ID, _NONCE = 8, 12
 
 
-class Damaged(Refusal):
+class Damaged(PorteroError):
     """A sealed value is not what was written."""
 
 
@@ -39,7 +39,7 @@ class Keyring:
             except FileExistsError:
                 pass  # another process was first
             except OSError as error:
-                raise Refusal(f"{self.path}: {error.strerror}") from None
+                raise PorteroError(f"{self.path}: {error.strerror}") from None
 
     def add(self) -> str:
         assert self.path
@@ -75,14 +75,14 @@ class Keyring:
         try:
             keys = _by_id([bytes.fromhex(line) for line in self.path.read_text().split()])
         except OSError as error:
-            raise Refusal(
+            raise PorteroError(
                 f"{self.path}: {error.strerror}. That is the key file of {needed_by}, which"
                 " cannot be opened without it; put it back"
             ) from None
         except ValueError:
             keys = {}
         if not keys:
-            raise Refusal(f"{self.path}: not a key file; put back a good copy")
+            raise PorteroError(f"{self.path}: not a key file; put back a good copy")
         self._keys = keys
         return keys
 

@@ -8,8 +8,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from portero.accounts.store import Change, StoreDown
-from portero.config.errors import Refusal
+from portero.accounts.store import Change
+from portero.errors import PorteroError, StoreDown
 
 # A hash of the values and a sorted set of their keys. No value is empty, so "" stands for none.
 _KEYS = ["{portero}:values", "{portero}:keys"]
@@ -43,12 +43,16 @@ class RedisStore:
                 url, socket_timeout=10, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
             )
         except ValueError:
-            raise Refusal("store.redis: should be a URL such as redis://10.0.0.7:6379") from None
+            raise PorteroError(
+                "store.redis: should be a URL such as redis://10.0.0.7:6379"
+            ) from None
         self._commit = self._redis.register_script(_COMMIT)
         with self._errors():
             actual = self._redis.config_get(*_NEEDED)
         if wrong := [f"{key} {value}" for key, value in _NEEDED.items() if actual[key] != value]:
-            raise Refusal(f"{self} could lose accounts; in redis.conf, set: {'; '.join(wrong)}")
+            raise PorteroError(
+                f"{self} could lose accounts; in redis.conf, set: {'; '.join(wrong)}"
+            )
 
     def __str__(self) -> str:
         place = self._redis.get_connection_kwargs()

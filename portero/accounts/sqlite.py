@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from portero.accounts.store import Change, StoreDown
+from portero.accounts.store import Change
+from portero.errors import StoreDown
 
 _SET_UP = """
     PRAGMA journal_mode = WAL;

@@ -3,12 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from portero.config.errors import Refusal
-
-
-class StoreDown(Refusal):
-    """The store cannot be reached or written."""
-
 
 class Change(NamedTuple):
     key: str

@@ -3,15 +3,15 @@
 import functools
 import itertools
 import json
+import threading
 from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
 from portero.accounts.keys import Damaged, Keyring
 from portero.accounts.sqlite import SqliteStore
-from portero.accounts.store import Change, Store, StoreDown
-from portero.config.errors import Refusal
-from portero.config.settings import StoreSettings
-from portero.config.sources import home
+from portero.accounts.store import Change, Store
+from portero.config.settings import Settings
+from portero.errors import PorteroError, StoreDown
 
 FORMAT = 1
 HEADER = "format"
@@ -23,27 +23,28 @@ _RETRIES = 100
 T = TypeVar("T")
 
 
-def keyring_of(settings: StoreSettings) -> Keyring:
-    return Keyring(settings.key_file or home() / "portero.key")
+def keyring_of(settings: Settings) -> Keyring:
+    return Keyring(settings.store.key_file or settings.home / "portero.key")
 
 
 class Vault:
     def __init__(self, store: Store, keyring: Keyring) -> None:
         self.store, self.keyring = store, keyring
+        self._thread = threading.local()
         if not store.scan("", _LAST, 1):
             keyring.create()
             store.commit([Change(HEADER, None, _header(keyring.newest()))])
         keyring.key(self.key_id(), str(store))
 
     @classmethod
-    def open(cls, settings: StoreSettings) -> Self:
+    def open(cls, settings: Settings) -> Self:
         keyring = keyring_of(settings)
-        if settings.redis is None:
-            return cls(SqliteStore(home() / "portero.db"), keyring)
+        if settings.store.redis is None:
+            return cls(SqliteStore(settings.home / "portero.db"), keyring)
         from portero.accounts.redis import RedisStore  # slow to import
 
-        home().mkdir(0o700, parents=True, exist_ok=True)
-        return cls(RedisStore(settings.redis.get_secret_value()), keyring)
+        settings.home.mkdir(0o700, parents=True, exist_ok=True)
+        return cls(RedisStore(settings.store.redis.get_secret_value()), keyring)
 
     @classmethod
     def in_memory(cls) -> Self:
@@ -56,7 +57,7 @@ class Vault:
         except (ValueError, KeyError, TypeError):
             raise Damaged(f"{self.store}: its header is damaged; restore a backup") from None
         if version > FORMAT:
-            raise Refusal(f"{self.store} has format {version}; upgrade Portero to open it")
+            raise PorteroError(f"{self.store} has format {version}; upgrade Portero to open it")
         return key_id
 
     def get(self, key: str) -> bytes | None:
@@ -73,11 +74,19 @@ class Vault:
     def items(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
         return ((key, self.keyring.open(key, value)) for key, value in self.sealed(prefix, start))
 
-    def transact(self, work: Callable[["Transaction"], T]) -> T:
-        """Do the work, again if what it read has changed meanwhile, and keep all of it or none."""
+    def transact(self, work: Callable[["VaultTransaction"], T]) -> T:
+        """Do the work, again if what it read has changed meanwhile, and keep all of it or none.
+
+        A transaction that is begun inside another is a part of it.
+        """
+        if outer := getattr(self._thread, "transaction", None):
+            return work(outer)
         for _ in range(_RETRIES):
-            transaction = Transaction(self)
-            result = work(transaction)
+            transaction = self._thread.transaction = VaultTransaction(self)
+            try:
+                result = work(transaction)
+            finally:
+                self._thread.transaction = None
             if transaction.commit():
                 return result
         raise StoreDown(f"{self.store}: too many changes to one record at once; try again")
@@ -98,7 +107,7 @@ class Vault:
         return count
 
 
-class Transaction:
+class VaultTransaction:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
         self._seen: dict[str, bytes | None] = {}
@@ -130,7 +139,7 @@ class Transaction:
         return self._seen[key]
 
 
-def _write_again(keys: list[str], transaction: Transaction) -> None:
+def _write_again(keys: list[str], transaction: VaultTransaction) -> None:
     for key in keys:
         transaction.put(key, transaction.get(key))
 

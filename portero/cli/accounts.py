@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portero.cli.console import Json, complain, open_book, tell, whoami
-from portero.config.errors import Refusal
+from portero.cli.console import Json, complain, open_repository, tell, whoami
+from portero.errors import PorteroError
 
 if TYPE_CHECKING:
     from portero.accounts.operators import Operator
@@ -26,7 +26,7 @@ Number = Annotated[str, typer.Argument(help="The account number: up to 12 digits
 def _operator() -> "Operator":
     from portero.accounts.operators import Operator
 
-    return Operator(*open_book(), whoami())
+    return Operator(*open_repository(), whoami())
 
 
 def _hand_out(number: str, code: str) -> None:
@@ -67,6 +67,17 @@ def reset_pin(number: Number) -> None:
     _hand_out(number, _operator().reset_pin(number))
 
 
+@app.command()
+def add_occasion(number: Number) -> None:
+    """Print a code with which an owner who is often refused adds a recording of their voice.
+
+    They need their PIN too, and nothing is erased.
+
+    Example: portero accounts add-occasion 1001
+    """
+    _hand_out(number, _operator().add_occasion(number))
+
+
 @app.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(help="Columns: account, and perhaps label and phone.")],
@@ -91,12 +102,12 @@ def list_(json: Json = False) -> None:
 
     Example: portero accounts list
     """
-    book, _ = open_book()
+    repository, _ = open_repository()
     if not json:
         print(f"{'account':13} {'state':19} {'last used':20} label")
-    damaged: list[Refusal] = []
-    for account in book.accounts(on_damage=damaged.append):
-        it = account.summary(book.clock())
+    damaged: list[PorteroError] = []
+    for account in repository.accounts(on_damage=damaged.append):
+        it = account.summary(repository.clock())
         row = f"{it.number:13} {it.state:19} {_when(it.last_used):20} {it.label}"
         print(it.model_dump_json() if json else row.rstrip())
     for error in damaged:
@@ -110,17 +121,17 @@ def show(number: Number, json: Json = False) -> None:
 
     Example: portero accounts show 1001
     """
-    book, _ = open_book()
-    summary = book.existing(number).summary(book.clock())
+    repository, _ = open_repository()
+    summary = repository.existing(number).summary(repository.clock())
     if json:
-        print(*(each.model_dump_json() for each in (summary, *book.trail(number))), sep="\n")
+        print(*(each.model_dump_json() for each in (summary, *repository.trail(number))), sep="\n")
         return
     for name, value in summary:
         if value not in (None, ""):
             shown = _when(value) if isinstance(value, float) else value
             print(f"{name.replace('_', ' '):13} {shown}")
     print()
-    for entry in book.trail(number):
+    for entry in repository.trail(number):
         details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
         print(f"{_when(entry.time)}  {entry.event:12} {entry.by:18} {details}".rstrip())
 
@@ -153,11 +164,11 @@ def backup(file: Path) -> None:
     """
     from portero.accounts.backup import back_up
 
-    book, _ = open_book()
-    count = back_up(book, whoami(), file)
+    repository, _ = open_repository()
+    count = back_up(repository, whoami(), file)
     tell(
-        f"{count} accounts are in {file}. It needs the key {book.vault.key_id()} from"
-        f" {book.vault.keyring.path}; keep that elsewhere."
+        f"{count} accounts are in {file}. It needs the key {repository.vault.key_id()} from"
+        f" {repository.vault.keyring.path}; keep that elsewhere."
     )
 
 
@@ -171,8 +182,8 @@ def restore(file: Path) -> None:
     from portero.accounts.vault import keyring_of
     from portero.config.sources import load
 
-    backup.check(file, keyring_of(load().store))  # before a new store could be given a new key
-    counts = backup.restore(open_book()[0], whoami(), file)
+    backup.check(file, keyring_of(load()))  # before a new store could be given a new key
+    counts = backup.restore(open_repository()[0], whoami(), file)
     tell(
         f"Restored {counts['restored']} accounts; {counts['kept']} were as new or erased, and stay."
     )

@@ -20,7 +20,7 @@ from portero.cli.console import (
     complain,
     progress,
 )
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 
 def recognize(
@@ -36,10 +36,10 @@ def recognize(
 
     Example: portero recognize --lang es --length 6 --json pin.wav
     """
-    from portero.config.language import language
     from portero.config.sources import load
-    from portero.engines.recogniser import Recogniser
+    from portero.engines.recognition.recogniser import Recogniser
     from portero.evaluation.recognising import recognise_file
+    from portero.languages.language import language
 
     spoken_in = language(lang, load().dialogue.folder)
     recogniser, failed = Recogniser(), False
@@ -49,7 +49,7 @@ def recognize(
             digits, confidence = recognise_file(recogniser, Path(file), spoken_in, length, side)
             result |= {"digits": digits, "confidence": round(confidence, 3)}
             plain = f"{file}\t{digits or 'no number'}\t{confidence:.2f}"
-        except Refusal as error:
+        except PorteroError as error:
             complain(error)
             result |= {"digits": None, "confidence": 0.0, "error": str(error)}
             plain, failed = f"{file}\terror", True
@@ -66,15 +66,15 @@ def score(
 
     Example: portero score enrol.tsv trials.tsv > scores.tsv
     """
+    from portero.auth.evidence import Engines
     from portero.config.sources import load
-    from portero.config.tables import read_table
     from portero.evaluation.scoring import Scored, Scorer
-    from portero.ivr.utterance import Engines
+    from portero.tables import read_table
 
     enrolments, claims = (read_table(path, ["speaker", "path"]) for path in (enrol, trials))
-    decision, errors = load().decision, list[Refusal]()
+    decision, errors = load().decision, list[PorteroError]()
 
-    def note(error: Refusal) -> None:
+    def note(error: PorteroError) -> None:
         errors.append(error)
         complain(error)
 
@@ -122,6 +122,6 @@ def channel(
     }
     simulated = Channel.of(overridden(Settings(), flags).channel)
     if target.exists() and source.exists() and target.samefile(source):
-        raise Refusal(f"{target}: that is the input, which would be lost; name another file")
+        raise PorteroError(f"{target}: that is the input, which would be lost; name another file")
     level = level_of(files.one_side(source, side)) if noise else 0
     files.write(target, simulated.stream(files.one_side(source, side), level))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 import typer
 
 if TYPE_CHECKING:
-    from portero.accounts.book import Book
+    from portero.accounts.repository import AccountRepository
     from portero.config.settings import Settings
 
 T = TypeVar("T")
@@ -61,13 +61,12 @@ def progress(items: Iterable[T], doing: str, total: int) -> Iterable[T]:
     return tqdm(items, doing, total, leave=False, delay=0.5)
 
 
-def open_book() -> tuple["Book", "Settings"]:
-    from portero.accounts.book import Book
-    from portero.accounts.vault import Vault
+def open_repository() -> tuple["AccountRepository", "Settings"]:
+    from portero.accounts.repository import AccountRepository
     from portero.config.sources import load
 
     settings = load()
-    return Book(Vault.open(settings.store)), settings
+    return AccountRepository.open(settings), settings
 
 
 def whoami() -> str:

@@ -30,26 +30,28 @@ def demo(lang: Annotated[str, typer.Option(help="en, es, fr, ca, gl or eu.")] = 
     """
     from rich.console import Console
 
-    from portero.ivr.scripts.loading import load
-    from portero.ivr.scripts.sip import SipStage
-    from portero.ivr.transcript import transcript
+    from portero.replay.transcript import transcript
+    from portero.simulation.loading import load
+    from portero.simulation.sip import SipRunner
 
     script = load(_SCRIPT).model_copy(update={"language": lang})
     console, wrong = Console(highlight=False, markup=False, soft_wrap=True), 0
-    with SipStage(script, _SCRIPT) as stage, ThreadPoolExecutor(4) as pool:
+    with SipRunner(script, _SCRIPT) as runner, ThreadPoolExecutor(4) as pool:
         tell(
-            f"A server is answering at {stage.address}. The calls run in real time, about two"
+            f"A server is answering at {runner.address}. The calls run in real time, about two"
             " minutes in all."
         )
         for calls in ([script.calls[index] for index in indices] for indices in _ROUNDS):
             tell(f"\nCalling: {'; '.join(call.name for call in calls)} ...")
-            for future in as_completed([pool.submit(stage.play, call) for call in calls]):
+            for future in as_completed([pool.submit(runner.play, call) for call in calls]):
                 played = future.result()
                 assert played.call
-                console.print(f"\n── {played.actor.call.name} ──", style="bold")
-                for remark in transcript(played.call.moments, stage.settings.dialogue, reveal=True):
+                console.print(f"\n── {played.caller.call.name} ──", style="bold")
+                for remark in transcript(
+                    played.call.timeline, runner.settings.dialogue, reveal=True
+                ):
                     console.print(str(remark), style=_COLOURS[remark.who])
-                if failure := played.actor.failure:
+                if failure := played.caller.failure:
                     console.print(f"✗ {failure.message}", style="bold red")
                     wrong += 1
                 else:

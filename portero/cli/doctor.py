@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import typer
 
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 
 class Check(NamedTuple):
     name: str
     look: Callable[[], object]
-    """Says what it found, or raises `Refusal`."""
+    """Says what it found, or raises `PorteroError`."""
     needed: bool = False
 
 
@@ -24,7 +24,7 @@ def doctor() -> None:
     for name, look, needed in [*_of_the_site(), *_of_the_machine()]:
         try:
             mark, found = "ok", look()
-        except Refusal as error:
+        except PorteroError as error:
             mark, found = "MISSING" if needed else "optional", error
             broken |= needed
         print(f"{mark:9} {name:10} {found}")
@@ -34,26 +34,30 @@ def doctor() -> None:
 def _of_the_site() -> Iterator[Check]:
     from portero.accounts.vault import Vault
     from portero.codecs.channel import Channel
-    from portero.config.sources import home, load, settings_file
+    from portero.config.settings import default_home
+    from portero.config.sources import load, settings_file
+    from portero.ivr.lines.sip.addresses import check_free
     from portero.ivr.prompts import Prompts
-    from portero.ivr.sip.addresses import check_free
 
     def source() -> object:
         Channel.of(load().channel)
+        load().check_secrets()
         return (
-            settings_file() if settings_file().exists() else f"the defaults; no {settings_file()}"
+            settings_file(default_home())
+            if settings_file(default_home()).exists()
+            else f"the defaults; no {settings_file(default_home())}"
         )
 
     yield Check("settings", source, needed=True)
     try:
         settings = load()
-    except Refusal:
+    except PorteroError:
         return  # the check above says why
 
     def store() -> object:
-        if settings.store.redis is None and not (home() / "portero.db").exists():
-            return f"none yet; one will be made in {home()}"
-        return Vault.open(settings.store).store
+        if settings.store.redis is None and not (settings.home / "portero.db").exists():
+            return f"none yet; one will be made in {settings.home}"
+        return Vault.open(settings).store
 
     def prompts() -> str:
         Prompts(settings.dialogue)
@@ -70,9 +74,11 @@ def _of_the_site() -> Iterator[Check]:
 
 def _of_the_machine() -> Iterator[Check]:
     from portero.codecs.catalogue import codec
-    from portero.engines import campp, hub, whisper
-    from portero.ivr.sip.kamailio import NO_KAMAILIO, find_kamailio
-    from portero.ivr.sip.process import NO_PJSUA2, has_pjsua2
+    from portero.engines import hub
+    from portero.engines.recognition import whisper
+    from portero.engines.speaker import campp
+    from portero.ivr.lines.sip.kamailio import NO_KAMAILIO, find_kamailio
+    from portero.ivr.lines.sip.process import NO_PJSUA2, has_pjsua2
 
     def model(which: hub.Model) -> object:
         remedy = (
@@ -96,5 +102,5 @@ def _of_the_machine() -> Iterator[Check]:
 
 def _or(found: object, remedy: str) -> object:
     if not found:
-        raise Refusal(remedy)
+        raise PorteroError(remedy)
     return found

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from portero.cli.console import Codec, Loss, Noise, Snr, channel_flags, complain, progress, tell
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 if TYPE_CHECKING:
     from portero.config.settings import Settings
@@ -66,7 +66,7 @@ def evaluate(
     about: dict[str, object] = {
         "corpus": str(corpus),
         "speakers": len(study.speakers),
-        "verifiers": study.voices.names,
+        "verifiers": study.verifier.names,
     }
     (out / "report.json").write_text(report.as_json(about, tables))
     (out / "report.html").write_text(report.as_page(about, tables), "utf-8")
@@ -89,7 +89,7 @@ def calibrate(
     from portero.evaluation import site_calibration
 
     if out.exists():
-        raise Refusal(f"{out}: is there already; name another with --out")
+        raise PorteroError(f"{out}: is there already; name another with --out")
     settings = load(decision__false_accept_rate=rate)
     study, whole = _study(corpus, babble, settings)
     fitted = site_calibration.calibrate(study, settings.decision.false_accept_rate)
@@ -113,8 +113,8 @@ def bench(
 
     Example: portero bench --calls 40 --seconds 60
     """
-    from portero.evaluation.bench import bench as run
-    from portero.evaluation.crowd import BUSY, RIGHT
+    from portero.simulation.load.bench import bench as run
+    from portero.simulation.load.generator import BUSY, RIGHT
 
     tell(f"Holding {calls} calls; this takes about {seconds + 55:.0f} s.")
     figures = run(calls, seconds, lines or calls)
@@ -126,17 +126,17 @@ def bench(
 def _study(corpus: Path, babble: Path | None, settings: "Settings") -> tuple["Study", bool]:
     """And whether every recording could be read."""
     from portero.codecs.channel import Channel
-    from portero.engines.voices import Voices
+    from portero.engines.speaker.verifier import SpeakerVerifier
     from portero.evaluation import evaluating
     from portero.evaluation.manifest import read_corpus
     from portero.evaluation.study import Study
 
     listed, usable = read_corpus(corpus), []
     for each in progress(evaluating.readable(listed), "Reading", len(listed)):
-        if isinstance(each, Refusal):
+        if isinstance(each, PorteroError):
             complain(each)
         else:
             usable.append(each)
-    voices = Voices.load(settings.decision.calibration)
+    verifier = SpeakerVerifier.load(settings.decision.calibration)
     talk, channel = evaluating.talk_from(babble), Channel.of(settings.channel)
-    return Study(usable, voices, talk, channel, progress), len(usable) == len(listed)
+    return Study(usable, verifier, talk, channel, progress), len(usable) == len(listed)

@@ -2,7 +2,7 @@
 
 import typer
 
-from portero.cli.console import open_book, tell, whoami
+from portero.cli.console import open_repository, tell, whoami
 
 app = typer.Typer(
     help="The sealing keys, and the key that checks tokens.",
@@ -17,10 +17,10 @@ def add() -> None:
 
     Example: portero keys add && portero keys rotate
     """
-    book, _ = open_book()
-    key_id = book.vault.keyring.add()
-    book.write(whoami(), lambda page: page.note("key_added", "", key=key_id))
-    tell(f"The key {key_id} is now in {book.vault.keyring.path}.")
+    repository, _ = open_repository()
+    key_id = repository.vault.keyring.add()
+    repository.write(whoami(), lambda transaction: transaction.note("key_added", "", key=key_id))
+    tell(f"The key {key_id} is now in {repository.vault.keyring.path}.")
 
 
 @app.command()
@@ -29,9 +29,12 @@ def rotate() -> None:
 
     Example: portero keys rotate
     """
-    book, _ = open_book()
-    count = book.vault.rotate()
-    book.write(whoami(), lambda page: page.note("key_rotated", "", key=book.vault.key_id()))
+    repository, _ = open_repository()
+    count = repository.vault.rotate()
+    repository.write(
+        whoami(),
+        lambda transaction: transaction.note("key_rotated", "", key=repository.vault.key_id()),
+    )
     tell(f"Sealed {count} entries again. Old backups and recordings still need the old keys.")
 
 
@@ -41,6 +44,6 @@ def public() -> None:
 
     Example: portero keys public > portero.pem
     """
-    from portero.ivr.token import public_key
+    from portero.auth.token import public_key
 
-    print(public_key(open_book()[0]), end="")
+    print(public_key(open_repository()[0]), end="")

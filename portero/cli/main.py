@@ -12,7 +12,7 @@ import typer
 
 from portero.cli import accounts, audio, demo, doctor, evaluate, keys, replay, serve, simulate
 from portero.cli.console import complain
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 app = typer.Typer(
     help="The doorkeeper of a telephone service: checks a spoken PIN, and whose voice it is.",
@@ -66,7 +66,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="portero")
-    except Refusal as error:
+    except PorteroError as error:
         complain(error)
         sys.exit(2)
     except OSError as error:

@@ -14,13 +14,13 @@ from portero.cli.console import (
     Snr,
     channel_flags,
     complain,
-    open_book,
+    open_repository,
     whoami,
 )
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 if TYPE_CHECKING:
-    from portero.accounts.book import Book
+    from portero.accounts.repository import AccountRepository
 
 
 def replay(
@@ -51,12 +51,12 @@ def replay(
 
     Example: portero replay call.wav --account 1001 --lang es
     """
-    from portero.ivr.replay import page, replaying
-    from portero.ivr.transcript import transcript
+    from portero.replay import page, replaying
+    from portero.replay.transcript import transcript
 
-    book, settings = open_book()
+    repository, settings = open_repository()
     if list_:
-        _list(book, settings.recordings.folder)
+        _list(repository, settings.recordings.folder)
         return
     if file is None:
         raise typer.BadParameter("name a file, or use --list")
@@ -64,10 +64,10 @@ def replay(
     for key, _, value in (each.partition("=") for each in set_ or ()):
         changes[key.replace(".", "__")] = value
     if html and html.exists() and html.samefile(file):
-        raise Refusal(f"{html}: that is the recording, which would be lost; name another file")
-    replayed = replaying.replay(file, book, settings, changes, account, side, call)
-    replaying.note(book, whoami(), replayed, reveal=reveal)
-    print(*transcript(replayed.call.moments, replayed.rules, reveal=reveal), sep="\n")
+        raise PorteroError(f"{html}: that is the recording, which would be lost; name another file")
+    replayed = replaying.replay(file, repository, settings, changes, account, side, call)
+    replaying.note(repository, whoami(), replayed, reveal=reveal)
+    print(*transcript(replayed.call.timeline, replayed.rules, reveal=reveal), sep="\n")
     print("", *replayed.notes, sep="\n")
     if html:
         text = page.page(file.name, replayed, reveal=reveal)
@@ -75,15 +75,15 @@ def replay(
         html.write_text(text, "utf-8")
 
 
-def _list(book: "Book", folder: Path | None) -> None:
-    from portero.ivr.recording import SUFFIX, Recording
+def _list(repository: "AccountRepository", folder: Path | None) -> None:
+    from portero.replay.recording import SUFFIX, Recording
 
     if folder is None:
-        raise Refusal("no calls are recorded; name a folder in the setting recordings.folder")
+        raise PorteroError("no calls are recorded; name a folder in the setting recordings.folder")
     for path in sorted(folder.glob(f"*{SUFFIX}")):
         try:
-            it = Recording.load(path, book.vault.keyring)
-        except Refusal as error:
+            it = Recording.load(path, repository.vault.keyring)
+        except PorteroError as error:
             complain(error)
         else:
             print(

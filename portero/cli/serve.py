@@ -40,7 +40,7 @@ def serve(
     Example: portero serve --sip 127.0.0.1:5070
     """
     from portero.config.sources import load
-    from portero.ivr.server import Server
+    from portero.server.server import Server
 
     logging.getLogger().handlers[0].setFormatter(_Lines())
     logging.getLogger("portero").setLevel(log_level.upper())
@@ -51,7 +51,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: (impatient if stopping.is_set() else stopping).set())
     with server.running():
-        verifiers = " and ".join(server.booth.engines.voices.names)
+        verifiers = " and ".join(server.media.engines.verifier.names)
         log.info(
             "ready: %d lines at sip:portero@%s; verifiers: %s",
             settings.sip.lines,

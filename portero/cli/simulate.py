@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from portero.cli.console import Json, complain, tell
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 
 def _schema(wanted: bool) -> None:
     if wanted:
-        from portero.ivr.scripts.script import Script
+        from portero.simulation.script import Script
 
         print(json_.dumps(Script.model_json_schema(), indent=2))
         raise typer.Exit
@@ -47,24 +47,24 @@ def simulate(
 
     Example: portero simulate examples/scripts --coverage
     """
-    from portero.ivr.scripts import loading, report, running
+    from portero.simulation import loading, report, running
 
     if audio + sip + bool(server) > 1:
         raise typer.BadParameter("choose one of --audio, --sip and --server")
-    stage = running.stage_maker(
+    runner = running.runner_maker(
         "audio" if audio else "sip" if sip else "remote" if server else "text", server
     )
     variants = running.Matrix.parse(matrix, text=not (audio or sip or server))
     results: list[report.Result] = []
     for path in list(loading.find(scripts)):
         try:
-            for result in running.run(path, stage, variants):
+            for result in running.run(path, runner, variants):
                 results.append(result)
                 if json:
                     print(result.json())
                 elif result.failure or verbose:
                     print(result.story(), end="\n\n", flush=True)
-        except Refusal as error:
+        except PorteroError as error:
             complain(error)
             results.append(report.Result.refused(path, error))
     if junit:

@@ -5,7 +5,7 @@ import ctypes.util
 import functools
 import weakref
 
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 PCM_BYTES, FRAME_BYTES = 160, 10  # in 10 ms
 
@@ -14,7 +14,7 @@ PCM_BYTES, FRAME_BYTES = 160, 10  # in 10 ms
 def library() -> ctypes.CDLL:
     name = ctypes.util.find_library("bcg729")
     if name is None:
-        raise Refusal("G.729 needs libbcg729; on Debian, run: sudo apt install libbcg729-0")
+        raise PorteroError("G.729 needs libbcg729; on Debian, run: sudo apt install libbcg729-0")
     loaded = ctypes.CDLL(name)
     loaded.initBcg729EncoderChannel.restype = ctypes.c_void_p
     loaded.initBcg729DecoderChannel.restype = ctypes.c_void_p

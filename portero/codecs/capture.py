@@ -13,7 +13,7 @@ from portero.codecs.audio import RATE, Audio, Seconds
 from portero.codecs.catalogue import codec
 from portero.codecs.files import LONGEST
 from portero.codecs.packets import Endpoint, Packet, packets
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 _STATIC = {0: "pcmu", 3: "gsm", 4: "g723", 8: "pcma", 9: "g722", 13: "cn", 18: "g729"}
 _EVENT_KEYS = "0123456789*#"
@@ -70,14 +70,16 @@ def calls(path: Path) -> list[CapturedCall]:
     found = [call for call in by_id.values() if call.ours and call.theirs]
     found = found or [call for ends, call in flows.items() if counts[ends] >= _FEWEST_PACKETS]
     if not found:
-        raise Refusal(f"{path}: no answered call and no RTP in this capture")
+        raise PorteroError(f"{path}: no answered call and no RTP in this capture")
     return found
 
 
 def media(path: Path, call: CapturedCall) -> Media:
     """The first ten minutes of it."""
     if call.encrypted:
-        raise Refusal(f"{path}: the call is encrypted (SRTP); replay Portero's own recording of it")
+        raise PorteroError(
+            f"{path}: the call is encrypted (SRTP); replay Portero's own recording of it"
+        )
     sides: tuple[list[_Rtp], list[_Rtp]] = ([], [])
     stop = min(call.stop, call.start + LONGEST)
     for packet in packets(path):
@@ -148,7 +150,7 @@ def _decoded(side: list[_Rtp], call: CapturedCall, start: float, path: Path) -> 
     audio = np.zeros(round((last - start + 0.2) * RATE), np.float32)
     for (_, name), stream in streams.items():
         if name not in (*_STATIC.values(), "opus"):
-            raise Refusal(f"{path}: the call's audio is {name}, which Portero cannot decode")
+            raise PorteroError(f"{path}: the call's audio is {name}, which Portero cannot decode")
         decode, ticks = codec(name).decoder(), 6 if name == "opus" else 1
         by_place = {
             ((rtp.stamp - stream[0].stamp + 2**31) % 2**32 - 2**31) // ticks: rtp for rtp in stream

@@ -8,7 +8,7 @@ from portero.codecs.audio import Audio, to_pcm
 from portero.codecs.bcg729 import G729
 from portero.codecs.ffmpeg import Decoder, Encoder
 from portero.codecs.gsm import GsmEncoder
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,9 @@ def codec(name: str) -> Codec:
     key = name.strip().lower().replace("g.7", "g7").replace("_", "-")
     key = _OTHER_NAMES.get(key, key)
     if key in _NO_FREE_ENCODER:
-        raise Refusal(f"{_NO_FREE_ENCODER[key]} has no free encoder, so it cannot be simulated")
+        raise PorteroError(
+            f"{_NO_FREE_ENCODER[key]} has no free encoder, so it cannot be simulated"
+        )
     if key not in CODECS:
-        raise Refusal(f'unknown codec "{name}"; choose from {", ".join(CODECS)}')
+        raise PorteroError(f'unknown codec "{name}"; choose from {", ".join(CODECS)}')
     return CODECS[key]

@@ -10,8 +10,8 @@ from portero.codecs.audio import FRAME, Audio, Decibels, frames, silence, speech
 from portero.codecs.catalogue import Codec, codec
 from portero.codecs.ffmpeg import NO_AUDIO
 from portero.codecs.files import read
-from portero.config.errors import Refusal
 from portero.config.settings import ChannelSettings
+from portero.errors import PorteroError
 
 USUAL_LEVEL: Decibels = -26
 """What speech on a line is taken to be when it cannot be measured first (ITU-T P.56)."""
@@ -34,7 +34,7 @@ class Channel:
         """The channel that the settings describe. Refuses now what would fail in a call."""
         noise = read(settings.noise) if settings.noise else None
         if noise is not None and not noise.any():
-            raise Refusal(f"{settings.noise}: the noise is silent, so no ratio can be set")
+            raise PorteroError(f"{settings.noise}: the noise is silent, so no ratio can be set")
         channel = cls(
             tuple(map(codec, settings.codecs)),
             noise,

@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from portero.codecs.audio import RATE, Audio
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 NO_AUDIO: Audio = np.zeros(0, np.float32)
 
@@ -28,7 +28,9 @@ class Encoder:
         try:
             context = av.AudioCodecContext.create(name, "w")
         except ValueError:
-            raise Refusal(f"this PyAV cannot encode {name}; run: pip install av==18.1.0") from None
+            raise PorteroError(
+                f"this PyAV cannot encode {name}; run: pip install av==18.1.0"
+            ) from None
         assert isinstance(context, av.AudioCodecContext)
         context.sample_rate, context.layout, context.format = rate, "mono", "s16"
         context.bit_rate = bit_rate

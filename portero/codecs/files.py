@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from portero.codecs.audio import RATE, Audio, Seconds
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 LONGEST: Seconds = 600
 """The most that is read into memory at once."""
@@ -67,8 +67,8 @@ def differ(left: Audio, right: Audio) -> bool:
     return bool(np.sum((left - right) ** 2) > 0.01 * np.sum(left**2) + 1e-7 * len(left))
 
 
-def two_sides(path: Path) -> Refusal:
-    return Refusal(
+def two_sides(path: Path) -> PorteroError:
+    return PorteroError(
         f"{path}: its two sides differ; name the caller's with --side left or --side right"
     )
 
@@ -77,25 +77,29 @@ def blocks(path: Path, longest: Seconds = math.inf) -> Iterator[Audio]:
     """The file at 8 kHz, a few seconds at a time, with a row for each side."""
     with _opened(path) as container:
         if not container.streams.audio:
-            raise Refusal(f"{path}: has no audio in it")
+            raise PorteroError(f"{path}: has no audio in it")
         stream = container.streams.audio[0]
         if stream.channels > 2:
-            raise Refusal(f"{path}: has {stream.channels} channels; Portero reads one or two")
+            raise PorteroError(f"{path}: has {stream.channels} channels; Portero reads one or two")
         if _lacks_its_end(path, container.format.name):
-            raise Refusal(f"{path}: cut short; copy it again")
+            raise PorteroError(f"{path}: cut short; copy it again")
         resampler = av.AudioResampler("fltp", rate=RATE, frame_size=4 * RATE)
         samples, promised = 0, _stated_length(stream)
         for frame in _decoded(container, stream, path):
             if max(promised, samples / RATE) > longest:
-                raise Refusal(f"{path}: longer than {longest:g} s, the limit here; cut it up first")
+                raise PorteroError(
+                    f"{path}: longer than {longest:g} s, the limit here; cut it up first"
+                )
             for out in resampler.resample(frame):
                 block = out.to_ndarray().astype(np.float32, copy=False)
                 if not np.isfinite(block).all():
-                    raise Refusal(f"{path}: some of its samples are not numbers")
+                    raise PorteroError(f"{path}: some of its samples are not numbers")
                 samples += out.samples
                 yield block
         if samples / RATE < promised - 0.2:
-            raise Refusal(f"{path}: cut short, with {samples / RATE:.1f} s of {promised:.1f} s")
+            raise PorteroError(
+                f"{path}: cut short, with {samples / RATE:.1f} s of {promised:.1f} s"
+            )
 
 
 def write(path: Path, audio: Iterable[Audio]) -> None:
@@ -107,9 +111,13 @@ def write(path: Path, audio: Iterable[Audio]) -> None:
                 file.write(np.clip(block, -1, 32767 / 32768))
         partial.replace(path)
     except TypeError:
-        raise Refusal(f"{path}: cannot write that format; use .wav, .flac, .ogg or .au") from None
+        raise PorteroError(
+            f"{path}: cannot write that format; use .wav, .flac, .ogg or .au"
+        ) from None
     except (OSError, soundfile.LibsndfileError):
-        raise Refusal(f"{path}: cannot be written; is its folder there, and open to you?") from None
+        raise PorteroError(
+            f"{path}: cannot be written; is its folder there, and open to you?"
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -121,13 +129,13 @@ def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     try:
         with path.open("rb") as file:
             if not file.peek(1):
-                raise Refusal(f"{path}: is empty")
+                raise PorteroError(f"{path}: is empty")
             with av.open(file, "r", raw, options, metadata_errors="ignore") as container:
                 yield container
     except av.FFmpegError:
-        raise Refusal(f"{path}: not audio that Portero can read, or damaged") from None
+        raise PorteroError(f"{path}: not audio that Portero can read, or damaged") from None
     except OSError as error:
-        raise Refusal(f"{path}: {error.strerror}") from None
+        raise PorteroError(f"{path}: {error.strerror}") from None
 
 
 def _decoded(
@@ -136,7 +144,7 @@ def _decoded(
     try:
         yield from container.decode(stream)
     except av.InvalidDataError:
-        raise Refusal(f"{path}: damaged or cut short") from None
+        raise PorteroError(f"{path}: damaged or cut short") from None
     yield None
 
 

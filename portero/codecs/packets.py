@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import dpkt
 
-from portero.config.errors import Refusal
+from portero.errors import PorteroError
 
 Endpoint = tuple[str, int]
 
@@ -41,21 +41,23 @@ def packets(path: Path) -> Iterator[Packet]:
         with path.open("rb") as file:
             reader = dpkt.pcap.UniversalReader(file)
             if (unwrap := _LINKS.get(reader.datalink())) is None:
-                raise Refusal(
+                raise PorteroError(
                     f"{path}: link type {reader.datalink()} is not one that Portero reads"
                 )
             for time, data in reader:
                 ip = unwrap(data)
                 inner = getattr(ip, "data", None)
                 if isinstance(inner, dpkt.udp.UDP) and len(inner) < inner.ulen:
-                    raise Refusal(f"{path}: a packet is cut short; capture with `tcpdump -s 0`")
+                    raise PorteroError(
+                        f"{path}: a packet is cut short; capture with `tcpdump -s 0`"
+                    )
                 if isinstance(inner, dpkt.udp.UDP | dpkt.tcp.TCP) and inner.data:
                     ends = (_text(ip.src), inner.sport), (_text(ip.dst), inner.dport)
                     yield Packet(float(time), *ends, inner.data)
     except (dpkt.UnpackError, struct.error, ValueError, IndexError):
-        raise Refusal(f"{path}: not a whole capture; it is damaged or cut short") from None
+        raise PorteroError(f"{path}: not a whole capture; it is damaged or cut short") from None
     except OSError as error:
-        raise Refusal(f"{path}: {error.strerror}") from None
+        raise PorteroError(f"{path}: {error.strerror}") from None
 
 
 def _text(address: bytes) -> str:

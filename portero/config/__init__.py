@@ -1,1 +1,1 @@
-"""Settings, languages, and the files that people write."""
+"""The settings, and where they come from."""

@@ -1,58 +1,16 @@
-"""Every setting, with its default. docs/settings.md is made from these."""
+"""All the settings together. docs/settings.md is made from their descriptions."""
 
-import ipaddress
-import re
+import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    IPvAnyNetwork,
-    SecretStr,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import Field
 
-
-def split_address(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    if not (port.isdecimal() and 0 < int(port) < 65536 and re.fullmatch(r"[\d.]+|localhost", host)):
-        raise ValueError("should be an IPv4 address and a port, such as 127.0.0.1:5060")
-    return str(ipaddress.IPv4Address(host.replace("localhost", "127.0.0.1"))), int(port)
-
-
-def is_loopback(address: str) -> bool:
-    return ipaddress.IPv4Address(split_address(address)[0]).is_loopback
-
-
-def _sip_uri(uri: str) -> str:
-    if not re.fullmatch(r"sips?:[\w.+!~*'()%;=:@\[\]-]+", uri, re.ASCII):
-        raise ValueError("should be a SIP address, such as sip:bank@10.0.0.5")
-    return uri
-
-
-def _beside_settings(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or ".") / path.expanduser()
-
-
-def _listed(value: object) -> object:
-    return [item.strip() for item in re.split("[,+]", value)] if isinstance(value, str) else value
-
-
-Address = Annotated[str, AfterValidator(lambda text: "{}:{}".format(*split_address(text)))]
-SipUri = Annotated[str, AfterValidator(_sip_uri)]
-Place = Annotated[Path, AfterValidator(_beside_settings)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, populate_by_name=True
-    )
+from portero.config.fields import Names, Place, Section, SipUri
+from portero.config.http import HttpSettings, Webhook
+from portero.config.sip import SipSettings
+from portero.config.store import RecordingSettings, StoreSettings
+from portero.errors import PorteroError
 
 
 class ChannelSettings(Section):
@@ -92,46 +50,6 @@ class DecisionSettings(Section):
     learning: bool = Field(True, description="Let confident grants update the voiceprint.")
 
 
-class Registration(Section):
-    uri: SipUri = Field(description="Portero's address at the PBX or trunk.")
-    registrar: SipUri = Field(description="Where to register.")
-    user: str = Field(description="The user name for digest authentication.")
-    password: SecretStr = Field(description="Its password.")
-
-
-class Tls(Section):
-    certificate: Place = Field(description="The certificate chain, in PEM.")
-    key: Place = Field(description="Its private key.")
-
-
-class SipSettings(Section):
-    listen: Address = Field("127.0.0.1:5060", description="Where calls are answered.")
-    lines: int = Field(4, ge=1, le=1000, description="Calls at once. Over 4 needs Kamailio.")
-    allow: Annotated[tuple[IPvAnyNetwork, ...], BeforeValidator(_listed)] = Field(
-        (), description="The networks that may call. Needed to listen off loopback."
-    )
-    public_address: ipaddress.IPv4Address | None = Field(
-        None, description="The address that peers see, behind NAT."
-    )
-    rtp_port: int = Field(
-        0, ge=0, le=60000, description="The first media port; 20 follow a worker. 0 takes any."
-    )
-    srtp: Literal["off", "optional", "required"] = Field(
-        "optional", description="Encrypted media (SDES)."
-    )
-    tls: Tls | None = Field(None, description="Also answer TLS, on the next port up.")
-    registration: Registration | None = Field(None, description="Register to a PBX or trunk.")
-    drain_seconds: float = Field(30, ge=0, description="How long calls may go on after SIGTERM.")
-
-    @model_validator(mode="after")
-    def _closed_by_default(self) -> Self:
-        if self.listen.startswith("0.0.0.0:"):
-            raise ValueError("listen should name one address of this host, not 0.0.0.0")
-        if not is_loopback(self.listen) and not self.allow:
-            raise ValueError('to listen off loopback, say who may call: allow = ["10.0.0.0/24"]')
-        return self
-
-
 class Route(Section):
     service: SipUri | None = Field(None, description="Where a granted call goes.")
     agent: SipUri | None = Field(None, description="Where a caller goes who cannot get in.")
@@ -141,39 +59,13 @@ class Route(Section):
     )
 
 
-class StoreSettings(Section):
-    redis: SecretStr | None = Field(None, description="A redis:// URL, in place of SQLite.")
-    key_file: Place | None = Field(None, description="The sealing key; `portero.key` at home.")
-
-
-class RecordingSettings(Section):
-    folder: Place | None = Field(None, description="Keep every call here, sealed.")
-    days: float = Field(30, gt=0, description="How long a recording is kept.")
-
-
-class HttpSettings(Section):
-    listen: Address | None = Field(None, description="Serve the HTTP API and metrics here.")
-    token: Annotated[SecretStr, Field(min_length=24)] | None = Field(
-        None, description="The bearer token that the API asks for."
-    )
-    tls: Tls | None = Field(None, description="Serve HTTPS.")
-    plain_off_loopback: bool = Field(False, description="Allow HTTP without TLS off loopback.")
-
-    @model_validator(mode="after")
-    def _closed_by_default(self) -> Self:
-        if self.listen and not self.token:
-            raise ValueError("the API needs a token of 24 characters or more")
-        if self.listen and not (is_loopback(self.listen) or self.tls or self.plain_off_loopback):
-            raise ValueError("to listen off loopback, set tls, or plain_off_loopback = true")
-        return self
-
-
-class Webhook(Section):
-    url: str = Field(pattern="^https?://", description="Where outcomes and alerts are posted.")
-    secret: SecretStr = Field(min_length=24, description="The key that signs them.")
+def default_home() -> Path:
+    return Path(os.environ.get("PORTERO_HOME") or "~/.local/share/portero").expanduser()
 
 
 class Settings(Section):
+    home: Path = Field(default_factory=default_home)
+    """The state folder. The settings file is found through it, and so cannot set it."""
     dialogue: DialogueSettings = Field(default_factory=DialogueSettings)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     sip: SipSettings = Field(default_factory=SipSettings)
@@ -190,3 +82,15 @@ class Settings(Section):
         own = self.dialled.get(dialled, Route()).model_dump(exclude_unset=True)
         named = {"language": dialled} if dialled in self.dialogue.languages else {}
         return self.route.model_copy(update=named | own)
+
+    def check_secrets(self) -> None:
+        """Only a server needs these, so other commands can run where they are not set."""
+        registration, hook = self.sip.registration, self.webhook
+        missing = {
+            "http.token": self.http.listen and not self.http.token,
+            "webhook.secret": hook and not hook.secret,
+            "sip.registration.password": registration and not registration.password,
+        }
+        for key in filter(missing.get, missing):
+            variable = "PORTERO_" + key.upper().replace(".", "__")
+            raise PorteroError(f"{key} is not set; put it in the settings file or in {variable}")

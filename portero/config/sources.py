@@ -7,64 +7,85 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
-from portero.config.errors import Refusal
-from portero.config.settings import Settings
+from portero.config.settings import Settings, default_home
+from portero.errors import PorteroError
 
-_Override = tuple[str, str, object]  # where it came from, its key, its value
+_PREFIX, _NESTED = "PORTERO_", "__"
 
-
-def home() -> Path:
-    """The state folder."""
-    return Path(os.environ.get("PORTERO_HOME") or "~/.local/share/portero").expanduser()
+Values = dict[str, Any]
 
 
-def settings_file() -> Path:
-    return Path(os.environ.get("PORTERO_SETTINGS") or home() / "portero.toml")
+def settings_file(home: Path) -> Path:
+    return Path(os.environ.get("PORTERO_SETTINGS") or home / "portero.toml")
 
 
-def load(**flags: object) -> Settings:
+def load(home: Path | None = None, /, **flags: object) -> Settings:
     """The file's settings, then the environment's, then those given as `sip__lines=8`."""
-    path = settings_file()
-    try:
-        there = path.exists() or os.environ.get("PORTERO_SETTINGS")
-        values = tomllib.loads(path.read_text("utf-8-sig")) if there else {}
-    except (OSError, ValueError) as error:
-        raise Refusal(f"{path}: {getattr(error, 'strerror', error)}") from None
-    overrides: list[_Override] = [
-        (name, name.removeprefix("PORTERO_").lower(), value)
-        for name, value in os.environ.items()
-        if name.startswith("PORTERO_") and "__" in name
-    ]
-    return _checked(values, path, overrides + _from_flags(flags))
+    home = home or default_home()
+    path = settings_file(home)
+    values = _merged(_from_file(path), _from_environment())
+    return _validated(values | {"home": home}, flags, path)
 
 
 def overridden(settings: Settings, flags: Mapping[str, object]) -> Settings:
-    return _checked(settings.model_dump(exclude_unset=True), Path(), _from_flags(flags))
+    return _validated(settings.model_dump(exclude_unset=True), flags, Path())
 
 
-def _from_flags(flags: Mapping[str, object]) -> list[_Override]:
-    return [("command line", key, value) for key, value in flags.items() if value is not None]
+def _from_file(path: Path) -> Values:
+    if not path.exists() and not os.environ.get("PORTERO_SETTINGS"):
+        return {}
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise PorteroError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    except RecursionError:
+        raise PorteroError(f"{path}: nested too deeply to be settings") from None
+    if "home" in values:
+        raise PorteroError(f"{path}: home: set the state folder with PORTERO_HOME")
+    return values
 
 
-def _checked(values: dict[str, Any], path: Path, overrides: list[_Override]) -> Settings:
-    origins: dict[tuple[str, ...], str] = {}
-    for origin, key, value in overrides:
-        *sections, last = place = tuple(key.split("__"))
-        table = values
-        for section in sections:
-            table = table.setdefault(section, {})
-            if not isinstance(table, dict):
-                raise Refusal(f"{origin}: {section} is a single setting, not a section")
-        table[last] = value
-        origins |= {place[: depth + 1]: origin for depth in range(len(place))}
+def _from_environment() -> Values:
+    if not (names := _variables()):
+        return {}
+    from pydantic_settings import BaseSettings, EnvSettingsSource  # slow to import
+
+    # Every section that is named counts, so that a misspelt one is reported and not ignored.
+    sections: Values = {
+        name.removeprefix(_PREFIX).split(_NESTED)[0].lower(): dict[str, Any] for name in names
+    }
+    model = create_model(
+        "Environment", __base__=BaseSettings, __cls_kwargs__={"enable_decoding": False}, **sections
+    )
+    return EnvSettingsSource(model, env_prefix=_PREFIX, env_nested_delimiter=_NESTED)()
+
+
+def _variables() -> list[str]:
+    return [name for name in os.environ if name.startswith(_PREFIX) and _NESTED in name]
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+
+
+def _validated(values: Values, flags: Mapping[str, object], path: Path) -> Settings:
+    given = {key: value for key, value in flags.items() if value is not None}
+    for key, value in given.items():
+        for part in reversed(key.split(_NESTED)):
+            value = {part: value}
+        values = _merged(values, value)
     try:
         return Settings.model_validate(values, context=path.parent.absolute())
     except ValidationError as error:
         place, problem = explained(error, Settings)
-        source = origins.get(tuple(key for key in place if not key.isdigit()), path)
-        raise Refusal(f"{source}: {'.'.join(place)}: {problem}") from None
+    key = _NESTED.join(part for part in place if not part.isdigit())
+    origins = ["command line" for name in given if name.startswith(key)]
+    origins += [name for name in _variables() if name.startswith(_PREFIX + key.upper())]
+    raise PorteroError(f"{next(iter(origins), path)}: {'.'.join(place)}: {problem}")
 
 
 def explained(error: ValidationError, model: type[BaseModel]) -> tuple[tuple[str, ...], str]:

@@ -3,8 +3,10 @@
 import string
 
 from portero.dialogs.actions import CheckCode, CheckTake, Enrol, Expect
-from portero.dialogs.memory import (
-    Memory,
+from portero.dialogs.new_pin import TAKES, drop_turn
+from portero.dialogs.opening import keep_account, some_keys
+from portero.dialogs.state import (
+    DialogueState,
     Outcome,
     draw_digits,
     flawed,
@@ -14,68 +16,66 @@ from portero.dialogs.memory import (
     spelt,
     the_flaw,
 )
-from portero.dialogs.new_pin import TAKES, drop_turn
-from portero.dialogs.opening import keep_account, some_keys
 from portero.dialogs.table import SAME, Row, Table, key
 
 CODE_DIGITS = 10
 
 
-def enrol(m: Memory) -> Enrol:
-    return Enrol(m.account, m.code, m.new_pin, m.name_turn, m.turns, m.language)
+def enrol(s: DialogueState) -> Enrol:
+    return Enrol(s.account, s.code, s.new_pin, s.name_turn, s.turns, s.language)
 
 
-def open_enrolment(m: Memory) -> bool:
-    return m.rules.open_enrolment and not m.keys
+def open_enrolment(s: DialogueState) -> bool:
+    return s.rules.open_enrolment and not s.keys
 
 
-def ten_keys(m: Memory) -> bool:
-    return len(m.keys) == CODE_DIGITS
+def ten_keys(s: DialogueState) -> bool:
+    return len(s.keys) == CODE_DIGITS
 
 
-def first_string(m: Memory) -> bool:
-    return len(m.turns) == TAKES + 1
+def first_string(s: DialogueState) -> bool:
+    return len(s.turns) == TAKES + 1
 
 
-def keep_code(m: Memory) -> None:
-    m.code = m.keys
+def keep_code(s: DialogueState) -> None:
+    s.code = s.keys
 
 
-def no_account(m: Memory) -> None:
-    m.account = m.code = ""
+def no_account(s: DialogueState) -> None:
+    s.account = s.code = ""
 
 
-def aim_to_reset(m: Memory) -> None:
-    m.goal = "reset"
+def aim_to_reset(s: DialogueState) -> None:
+    s.goal = "reset"
 
 
-def keep_name(m: Memory) -> None:
-    m.name_turn = m.heard.turn
+def keep_name(s: DialogueState) -> None:
+    s.name_turn = s.heard.turn
 
 
-def draw_the_rest(m: Memory) -> None:
-    m.prompted = m.draw("".join(digit for digit in string.digits if digit not in m.prompted))
-    m.misses.clear()
+def draw_the_rest(s: DialogueState) -> None:
+    s.prompted = s.draw("".join(digit for digit in string.digits if digit not in s.prompted))
+    s.misses.clear()
 
 
-def tell_account(m: Memory) -> None:
-    m.account = m.found
-    m.remarks += ["enrolled", *2 * ["your_account", *spelt(m.account)]]
+def tell_account(s: DialogueState) -> None:
+    s.account = s.found
+    s.remarks += ["enrolled", *2 * ["your_account", *spelt(s.account)]]
 
 
 TABLE = Table(
     "Enrolment",
     {
-        "code_account": lambda m: [
-            m.ask_keys("key_account", "or_new_account" if m.rules.open_enrolment else "")
+        "code_account": lambda s: [
+            s.ask_keys("key_account", "or_new_account" if s.rules.open_enrolment else "")
         ],
-        "code": lambda m: [m.ask_keys("key_code", count=CODE_DIGITS)],
-        "check_code": lambda m: [CheckCode(m.account, m.code)],
-        "consent": lambda m: [m.ask_keys("consent", count=1)],
-        "name": lambda m: [m.ask_speech("say_name", Expect.NAME)],
-        "string": lambda m: [m.ask_to_repeat("repeat" if len(m.turns) == TAKES else "repeat_more")],
-        "check_string": lambda m: [CheckTake(m.turns[-1], m.turns[:-1])],
-        "enrol": lambda m: [enrol(m)],
+        "code": lambda s: [s.ask_keys("key_code", count=CODE_DIGITS)],
+        "check_code": lambda s: [CheckCode(s.account, s.code)],
+        "consent": lambda s: [s.ask_keys("consent", count=1)],
+        "name": lambda s: [s.ask_speech("say_name", Expect.NAME)],
+        "string": lambda s: [s.ask_to_repeat("repeat" if len(s.turns) == TAKES else "repeat_more")],
+        "check_string": lambda s: [CheckTake(s.turns[-1], s.turns[:-1])],
+        "enrol": lambda s: [enrol(s)],
     },
     [
         Row("code_account", "keyed", "consent", open_enrolment, do=[no_account]),

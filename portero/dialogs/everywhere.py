@@ -1,7 +1,7 @@
 """What holds at every question, and the ways in which a call ends."""
 
 from portero.dialogs.actions import Action, HangUp, Transfer
-from portero.dialogs.memory import Memory, Outcome
+from portero.dialogs.state import DialogueState, Outcome
 from portero.dialogs.table import SAME, Row, Table, key
 
 SPOKEN = "pin digits name take string"
@@ -9,26 +9,26 @@ MENUS = "language menu who code_account consent change_menu confirm_erase"
 QUESTIONS = f"{MENUS} code new_pin confirm_pin {SPOKEN}"
 
 
-def goodbye(m: Memory) -> list[Action]:
-    return [m.say("goodbye"), HangUp()]
+def goodbye(s: DialogueState) -> list[Action]:
+    return [s.say("goodbye"), HangUp()]
 
 
-def service(m: Memory) -> list[Action]:
-    return [m.say(), Transfer("service")] if m.route.service else goodbye(m)
+def service(s: DialogueState) -> list[Action]:
+    return [s.say(), Transfer("service")] if s.route.service else goodbye(s)
 
 
-def fallback(m: Memory) -> list[Action]:
-    return [m.say("to_agent"), Transfer("agent")] if m.route.agent else goodbye(m)
+def fallback(s: DialogueState) -> list[Action]:
+    return [s.say("to_agent"), Transfer("agent")] if s.route.agent else goodbye(s)
 
 
-def key_0_but_no_agent(m: Memory) -> bool:
-    return m.keys == "0" and not m.route.agent
+def key_0_but_no_agent(s: DialogueState) -> bool:
+    return s.keys == "0" and not s.route.agent
 
 
-def fail(m: Memory) -> None:
-    m.remarks = ["apology"]
-    if m.outcome in (Outcome.INCOMPLETE, Outcome.DENIED):
-        m.outcome = Outcome.FAULT
+def fail(s: DialogueState) -> None:
+    s.remarks = ["apology"]
+    if s.outcome in (Outcome.INCOMPLETE, Outcome.DENIED):
+        s.outcome = Outcome.FAULT
 
 
 TABLE = Table(
@@ -37,7 +37,7 @@ TABLE = Table(
         "service": service,
         "fallback": fallback,
         "goodbye": goodbye,
-        "ended": lambda m: [m.say(), HangUp()],
+        "ended": lambda s: [s.say(), HangUp()],
     },
     [
         Row(f"{MENUS} {SPOKEN}", "keyed", SAME, key_0_but_no_agent, retry="no_agent"),

@@ -8,7 +8,7 @@ from transitions import EventData, Machine
 from portero.dialogs import enrolment, everywhere, new_pin, opening, pin_change, verification
 from portero.dialogs.actions import Action
 from portero.dialogs.events import Event, Signal, name_of
-from portero.dialogs.memory import Memory
+from portero.dialogs.state import DialogueState
 from portero.dialogs.table import Row
 
 TRIES = 3
@@ -28,42 +28,42 @@ _ON_ENTRY = {state: entry for table in TABLES for state, entry in table.states.i
 class Dialogue:
     """One call's dialogue. Start it with `Signal.DONE`; it is over when it says `HangUp`."""
 
-    def __init__(self, memory: Memory) -> None:
-        memory.language = memory.route.language or memory.rules.languages[0]
-        self.memory = memory
+    def __init__(self, state: DialogueState) -> None:
+        state.language = state.route.language or state.rules.languages[0]
+        self.state = state
         self.taken: list[Row] = []
 
     def handle(self, event: Event) -> list[Action]:
-        memory = self.memory
+        state = self.state
         self._fire(event)
-        if max(memory.misses.values(), default=0) >= TRIES:
-            memory.misses.clear()
-            memory.remarks.clear()
+        if max(state.misses.values(), default=0) >= TRIES:
+            state.misses.clear()
+            state.remarks.clear()
             self._fire(Signal.EXHAUSTED)
-        return list(_ON_ENTRY[memory.state](memory))
+        return list(_ON_ENTRY[state.state](state))
 
     def _fire(self, event: Event) -> None:
-        self.memory.event = event
-        _MACHINE.events[name_of(event)].trigger(self.memory, taken=self.taken)
+        self.state.event = event
+        _MACHINE.events[name_of(event)].trigger(self.state, taken=self.taken)
 
 
 def _holds(row: Row, data: EventData) -> bool:
-    assert isinstance(data.model, Memory)
+    assert isinstance(data.model, DialogueState)
     return row.when is None or row.when(data.model)
 
 
 def _take(row: Row, data: EventData) -> None:
-    memory = data.model
-    assert isinstance(memory, Memory)
+    state = data.model
+    assert isinstance(state, DialogueState)
     data.kwargs["taken"].append(row)
     for effect in row.do:
-        effect(memory)
+        effect(state)
     if row.say:
-        memory.remarks.append(row.say)
+        state.remarks.append(row.say)
     if row.retry:
-        memory.remarks.append(row.retry if isinstance(row.retry, str) else row.retry(memory))
-        memory.misses[memory.state] += 1
-    memory.outcome = row.outcome or memory.outcome
+        state.remarks.append(row.retry if isinstance(row.retry, str) else row.retry(state))
+        state.misses[state.state] += 1
+    state.outcome = row.outcome or state.outcome
 
 
 logging.getLogger("transitions").setLevel(logging.WARNING)

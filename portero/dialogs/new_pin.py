@@ -3,7 +3,7 @@
 import itertools
 
 from portero.dialogs.actions import CheckTake
-from portero.dialogs.memory import Memory, draw_digits, flawed, keep_turn, no_number, the_flaw
+from portero.dialogs.state import DialogueState, draw_digits, flawed, keep_turn, no_number, the_flaw
 from portero.dialogs.table import SAME, Row, Table, goal
 
 TAKES = 3
@@ -17,47 +17,47 @@ def is_weak(pin: str, account: str) -> bool:
     return steps in ({1}, {9}) or repeats or from_account
 
 
-def wrong_length(m: Memory) -> bool:
-    return len(m.keys) != m.rules.pin_length
+def wrong_length(s: DialogueState) -> bool:
+    return len(s.keys) != s.rules.pin_length
 
 
-def weak(m: Memory) -> bool:
-    return is_weak(m.keys, m.account)
+def weak(s: DialogueState) -> bool:
+    return is_weak(s.keys, s.account)
 
 
-def the_same(m: Memory) -> bool:
-    return m.keys == m.new_pin
+def the_same(s: DialogueState) -> bool:
+    return s.keys == s.new_pin
 
 
-def not_the_pin(m: Memory) -> bool:
-    return m.new_pin not in m.heard.readings
+def not_the_pin(s: DialogueState) -> bool:
+    return s.new_pin not in s.heard.readings
 
 
-def takes_to_go(m: Memory) -> bool:
-    return len(m.turns) < TAKES
+def takes_to_go(s: DialogueState) -> bool:
+    return len(s.turns) < TAKES
 
 
-def keep_pin(m: Memory) -> None:
-    m.new_pin = m.keys
+def keep_pin(s: DialogueState) -> None:
+    s.new_pin = s.keys
 
 
-def drop_turn(m: Memory) -> None:
-    m.turns = m.turns[:-1]
+def drop_turn(s: DialogueState) -> None:
+    s.turns = s.turns[:-1]
 
 
-def forgive(m: Memory) -> None:
-    m.misses.clear()
+def forgive(s: DialogueState) -> None:
+    s.misses.clear()
 
 
 TABLE = Table(
     "A new PIN",
     {
-        "new_pin": lambda m: [
-            m.ask_keys(f"key_pin_{m.rules.pin_length}", count=m.rules.pin_length)
+        "new_pin": lambda s: [
+            s.ask_keys(f"key_pin_{s.rules.pin_length}", count=s.rules.pin_length)
         ],
-        "confirm_pin": lambda m: [m.ask_keys("key_again", count=m.rules.pin_length)],
-        "take": lambda m: [m.ask_pin("say_again" if m.turns else "say_new_pin")],
-        "check_take": lambda m: [CheckTake(m.turns[-1], m.turns[:-1])],
+        "confirm_pin": lambda s: [s.ask_keys("key_again", count=s.rules.pin_length)],
+        "take": lambda s: [s.ask_pin("say_again" if s.turns else "say_new_pin")],
+        "check_take": lambda s: [CheckTake(s.turns[-1], s.turns[:-1])],
     },
     [
         Row("new_pin", "keyed", SAME, wrong_length, retry="wrong_length"),

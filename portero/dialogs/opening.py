@@ -2,83 +2,83 @@
 
 from portero.dialogs.actions import LONGEST_ENTRY, Ask, Expect, FindName, Prompt
 from portero.dialogs.events import Heard
-from portero.dialogs.memory import Memory
+from portero.dialogs.state import DialogueState
 from portero.dialogs.table import SAME, Row, Table, key
 
 
-def language_menu(m: Memory) -> Ask:
+def language_menu(s: DialogueState) -> Ask:
     offers = [
         Prompt(code, prompt)
-        for number, code in enumerate(m.rules.languages, 1)
+        for number, code in enumerate(s.rules.languages, 1)
         for prompt in ("language", f"digit_{number}")
     ]
-    return Ask((*m.say().prompts, *offers), keys=1)
+    return Ask((*s.say().prompts, *offers), keys=1)
 
 
-def ask_who(m: Memory) -> Ask:
-    if m.rules.by_name and not m.account_was_spoken:
-        return m.ask_speech("ask_name", Expect.NAME | Expect.NUMBER)
-    return m.ask_speech("ask_account", Expect.NUMBER)
+def ask_who(s: DialogueState) -> Ask:
+    if s.rules.by_name and not s.account_was_spoken:
+        return s.ask_speech("ask_name", Expect.NAME | Expect.NUMBER)
+    return s.ask_speech("ask_account", Expect.NUMBER)
 
 
-def language_known(m: Memory) -> bool:
-    return m.route.language is not None or len(m.rules.languages) == 1
+def language_known(s: DialogueState) -> bool:
+    return s.route.language is not None or len(s.rules.languages) == 1
 
 
-def a_language(m: Memory) -> bool:
-    return m.keys.isdecimal() and 0 < int(m.keys) <= len(m.rules.languages)
+def a_language(s: DialogueState) -> bool:
+    return s.keys.isdecimal() and 0 < int(s.keys) <= len(s.rules.languages)
 
 
-def tied_number(m: Memory) -> bool:
-    return m.keys in ("1", "3") and bool(m.tied_account)
+def tied_number(s: DialogueState) -> bool:
+    return s.keys in ("1", "3") and bool(s.tied_account)
 
 
-def key_1_or_3(m: Memory) -> bool:
-    return m.keys in ("1", "3")
+def key_1_or_3(s: DialogueState) -> bool:
+    return s.keys in ("1", "3")
 
 
-def some_keys(m: Memory) -> bool:
-    return m.keys.isdecimal()
+def some_keys(s: DialogueState) -> bool:
+    return s.keys.isdecimal()
 
 
-def a_number(m: Memory) -> bool:
-    return bool(m.heard.readings) and len(m.heard.readings[0]) <= LONGEST_ENTRY
+def a_number(s: DialogueState) -> bool:
+    return bool(s.heard.readings) and len(s.heard.readings[0]) <= LONGEST_ENTRY
 
 
-def perhaps_a_name(m: Memory) -> bool:
-    return m.rules.by_name and not m.account_was_spoken
+def perhaps_a_name(s: DialogueState) -> bool:
+    return s.rules.by_name and not s.account_was_spoken
 
 
-def keep_language(m: Memory) -> None:
-    m.language = m.rules.languages[int(m.keys) - 1]
+def keep_language(s: DialogueState) -> None:
+    s.language = s.rules.languages[int(s.keys) - 1]
 
 
-def keep_goal(m: Memory) -> None:
-    m.goal = "enter" if m.keys == "1" else "enrol" if m.keys == "2" else "change"
-    m.account = "" if m.goal == "enrol" else m.tied_account
+def keep_goal(s: DialogueState) -> None:
+    s.goal = "enter" if s.keys == "1" else "enrol" if s.keys == "2" else "change"
+    s.account = "" if s.goal == "enrol" else s.tied_account
 
 
-def keep_account(m: Memory) -> None:
-    m.account_was_spoken = isinstance(m.event, Heard)
-    m.account = m.heard.readings[0] if m.account_was_spoken else m.keys
+def keep_account(s: DialogueState) -> None:
+    s.account_was_spoken = isinstance(s.event, Heard)
+    s.account = s.heard.readings[0] if s.account_was_spoken else s.keys
 
 
-def keep_found(m: Memory) -> None:
-    m.account = m.found
+def keep_found(s: DialogueState) -> None:
+    s.account = s.found
 
 
-def no_more_names(m: Memory) -> None:
-    m.account_was_spoken = True
+def no_more_names(s: DialogueState) -> None:
+    s.account_was_spoken = True
 
 
 TABLE = Table(
     "Opening",
     {
-        "ringing": lambda m: [],
-        "language": lambda m: [language_menu(m)],
-        "menu": lambda m: [m.ask_keys("menu", "agent_key" if m.route.agent else "", count=1)],
-        "who": lambda m: [ask_who(m)],
-        "find_name": lambda m: [FindName(m.heard.turn)],
+        "ringing": lambda s: [],
+        "language": lambda s: [language_menu(s)],
+        "menu": lambda s: [s.ask_keys("menu", "agent_key" if s.route.agent else "", count=1)],
+        "who": lambda s: [ask_who(s)],
+        "find_name": lambda s: [FindName(s.heard.turn)],
     },
     [
         Row("ringing", "done", "menu", language_known),

@@ -1,16 +1,16 @@
 """What a verified caller may do to their account."""
 
 from portero.dialogs.actions import ChangePin, Erase
-from portero.dialogs.memory import Outcome
+from portero.dialogs.state import Outcome
 from portero.dialogs.table import SAME, Row, Table, key
 
 TABLE = Table(
     "PIN change",
     {
-        "change_menu": lambda m: [m.ask_keys("change_menu", count=1)],
-        "change_pin": lambda m: [ChangePin(m.new_pin, m.turns)],
-        "confirm_erase": lambda m: [m.ask_keys("confirm_erase", count=1)],
-        "erase": lambda m: [Erase()],
+        "change_menu": lambda s: [s.ask_keys("change_menu", count=1)],
+        "change_pin": lambda s: [ChangePin(s.new_pin, s.turns)],
+        "confirm_erase": lambda s: [s.ask_keys("confirm_erase", count=1)],
+        "erase": lambda s: [Erase()],
     },
     [
         Row("change_menu", "keyed", "new_pin", key("1")),

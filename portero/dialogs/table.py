@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from portero.dialogs.actions import Action
-from portero.dialogs.memory import Memory, Outcome
+from portero.dialogs.state import DialogueState, Outcome
 
 SAME = "="
 """As a destination: ask the question again."""
 
-Condition = Callable[[Memory], bool]
-Effect = Callable[[Memory], None]
+Condition = Callable[[DialogueState], bool]
+Effect = Callable[[DialogueState], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Row:
     when: Condition | None = None
     do: Sequence[Effect] = ()
     say: str | None = None
-    retry: str | Callable[[Memory], str] | None = None
+    retry: str | Callable[[DialogueState], str] | None = None
     """Says what was wrong, and counts against the caller's tries at this question."""
     outcome: Outcome | None = None
 
@@ -39,17 +39,17 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     title: str
-    states: Mapping[str, Callable[[Memory], Sequence[Action]]]
+    states: Mapping[str, Callable[[DialogueState], Sequence[Action]]]
     """What is done on entering each state."""
     rows: Sequence[Row]
 
 
 def key(digit: str) -> Condition:
-    return _named(f"key {digit}", lambda m: m.keys == digit)
+    return _named(f"key {digit}", lambda s: s.keys == digit)
 
 
 def goal(name: str) -> Condition:
-    return _named(f"to {name}", lambda m: m.goal == name)
+    return _named(f"to {name}", lambda s: s.goal == name)
 
 
 def _named(name: str, condition: Condition) -> Condition:

@@ -4,7 +4,14 @@ Nothing is known of the account before `judge`, so nothing before it can give th
 """
 
 from portero.dialogs.actions import Verify
-from portero.dialogs.memory import Memory, Outcome, draw_digits, keep_turn, no_number, other_digits
+from portero.dialogs.state import (
+    DialogueState,
+    Outcome,
+    draw_digits,
+    keep_turn,
+    no_number,
+    other_digits,
+)
 from portero.dialogs.table import SAME, Row, Table, goal
 
 ATTEMPTS = 3
@@ -12,49 +19,49 @@ UTTERANCES = 3
 """The most that one attempt asks for."""
 
 
-def verify(m: Memory) -> Verify:
-    said = len(m.turns) + (m.pin_turn is not None)
-    return Verify(m.account, m.pin_turn, m.turns, last=said >= UTTERANCES)
+def verify(s: DialogueState) -> Verify:
+    said = len(s.turns) + (s.pin_turn is not None)
+    return Verify(s.account, s.pin_turn, s.turns, last=said >= UTTERANCES)
 
 
-def wrong_length(m: Memory) -> bool:
-    return len(m.heard.readings[0]) != m.rules.pin_length
+def wrong_length(s: DialogueState) -> bool:
+    return len(s.heard.readings[0]) != s.rules.pin_length
 
 
-def pin_alone(m: Memory) -> bool:
-    return m.goal == "enter" and m.rules.random_digits == "in-doubt"
+def pin_alone(s: DialogueState) -> bool:
+    return s.goal == "enter" and s.rules.random_digits == "in-doubt"
 
 
-def last_attempt(m: Memory) -> bool:
-    return m.attempts + 1 >= ATTEMPTS
+def last_attempt(s: DialogueState) -> bool:
+    return s.attempts + 1 >= ATTEMPTS
 
 
-def account_was_spoken(m: Memory) -> bool:
-    return m.account_was_spoken
+def account_was_spoken(s: DialogueState) -> bool:
+    return s.account_was_spoken
 
 
-def keep_pin_turn(m: Memory) -> None:
-    m.pin_turn = m.heard.turn
+def keep_pin_turn(s: DialogueState) -> None:
+    s.pin_turn = s.heard.turn
 
 
-def start_afresh(m: Memory) -> None:
-    m.attempts, m.turns = m.attempts + 1, ()
-    m.outcome = Outcome.INCOMPLETE
-    m.misses.clear()
+def start_afresh(s: DialogueState) -> None:
+    s.attempts, s.turns = s.attempts + 1, ()
+    s.outcome = Outcome.INCOMPLETE
+    s.misses.clear()
 
 
-def deny(m: Memory) -> None:
-    start_afresh(m)
-    m.remarks.append("denied")
-    m.outcome = Outcome.DENIED
+def deny(s: DialogueState) -> None:
+    start_afresh(s)
+    s.remarks.append("denied")
+    s.outcome = Outcome.DENIED
 
 
 TABLE = Table(
     "Verification",
     {
-        "pin": lambda m: [m.ask_pin("ask_pin")],
-        "digits": lambda m: [m.ask_to_repeat("repeat_more" if m.turns else "repeat")],
-        "judge": lambda m: [verify(m)],
+        "pin": lambda s: [s.ask_pin("ask_pin")],
+        "digits": lambda s: [s.ask_to_repeat("repeat_more" if s.turns else "repeat")],
+        "judge": lambda s: [verify(s)],
     },
     [
         Row("pin digits", "heard", SAME, no_number, retry="no_number"),

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from portero.config.errors import Refusal
 from portero.engines.spectra import Floats
+from portero.errors import PorteroError
 
 WEIGHTS = Path(__file__).parent / "weights"
 """What the project trained itself."""
@@ -33,7 +33,7 @@ class Model:
         if folder := os.environ.get("PORTERO_MODELS"):
             named = Path(folder).expanduser()
             if not named.is_dir():
-                raise Refusal(f"PORTERO_MODELS: {named} is not a folder")
+                raise PorteroError(f"PORTERO_MODELS: {named} is not a folder")
             places[:0] = [named / self.repository.split("/")[1] / self.file, named / self.file]
         return next((place for place in places if place.is_file()), None)
 
@@ -49,14 +49,14 @@ class Model:
                 huggingface_hub.hf_hub_download(self.repository, self.file, revision=self.revision)
             ).resolve()
         except Exception as error:  # the hub's client passes on those of its HTTP library too
-            raise Refusal(
+            raise PorteroError(
                 f"{self.title} could not be fetched ({type(error).__name__}); try again, or put"
                 f" {self.file} from huggingface.co/{self.repository} in the folder PORTERO_MODELS"
             ) from error
         with fetched.open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
                 fetched.unlink()
-                raise Refusal(f"{self.title} arrived damaged and was thrown away; try again")
+                raise PorteroError(f"{self.title} arrived damaged and was thrown away; try again")
         checked = cache() / self.sha256 / self.file
         checked.parent.mkdir(parents=True, exist_ok=True)
         link = checked.with_suffix(f".{os.getpid()}")
@@ -96,7 +96,9 @@ class Session:
         try:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no base class
-            raise Refusal(f"{model}: not a whole ONNX model; delete it and try again") from error
+            raise PorteroError(
+                f"{model}: not a whole ONNX model; delete it and try again"
+            ) from error
 
     def __call__(self, **inputs: object) -> Floats:
         """The output for a batch of one."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from portero.engines.fusion import Cues, Fusion, conditions
-from portero.engines.voiceprint import pooled
-from portero.engines.voices import Voices
+from portero.engines.speaker.calibration import Cues, Fusion, conditions
+from portero.engines.speaker.verifier import SpeakerVerifier
+from portero.engines.speaker.voiceprint import pooled
 from portero.evaluation.rates import Numbers
 from portero.evaluation.trials import Caller, pairings
 
@@ -42,13 +42,17 @@ class Trial:
         return self.owner == self.caller
 
 
-def varied_trials(voices: Voices, callers: Sequence[Caller], seed: int = 0) -> Iterator[Trial]:
+def varied_trials(
+    verifier: SpeakerVerifier, callers: Sequence[Caller], seed: int = 0
+) -> Iterator[Trial]:
     """At sites small and large, with short enrolments too, and tests alone and pooled."""
     rng = np.random.default_rng(seed)
     for site, unlike, takes in _SITES:
-        strangers = [voices.stranger(100 * n // unlike) for n in range(unlike)]
+        strangers = [verifier.stranger(100 * n // unlike) for n in range(unlike)]
         shortened = [replace(caller, enrolment=caller.enrolment[:takes]) for caller in callers]
-        for pairing in pairings(voices, shortened, site, strangers, 12, int(rng.integers(1 << 30))):
+        for pairing in pairings(
+            verifier, shortened, site, strangers, 12, int(rng.integers(1 << 30))
+        ):
             another_day = pairing.genuine and len(pairing.owner.speaker.occasions) > 1
             weight = _ANOTHER_DAY if another_day else 1
             tests = list(pairing.caller.tests)

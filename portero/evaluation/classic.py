@@ -6,8 +6,8 @@ import numpy as np
 
 from portero.codecs.audio import Audio
 from portero.engines.activity import speech_in
-from portero.engines.cepstra import mel_cepstra
-from portero.engines.gmm import Gmm
+from portero.engines.speaker.cepstra import mel_cepstra
+from portero.engines.speaker.gmm import Gmm
 from portero.engines.spectra import Floats
 
 MIXTURES, BACKGROUND_MIXTURES = 16, 64

@@ -9,24 +9,24 @@ from portero.codecs.audio import Audio, duration
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import Channel
 from portero.codecs.files import read
-from portero.config.errors import Refusal
-from portero.config.language import SHIPPED
-from portero.engines.recogniser import Recogniser
+from portero.engines.recognition.recogniser import Recogniser
+from portero.errors import PorteroError
 from portero.evaluation import fusion_tables, paper_tables, voice_tables
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.speakers import takes
 from portero.evaluation.study import Study, Table
+from portero.languages.language import SHIPPED
 
 log = logging.getLogger(__name__)
 
 _MOST_TAKES = 400  # of babble, or for a background model
 
 
-def readable(recordings: Sequence[Recording]) -> Iterator[Recording | Refusal]:
+def readable(recordings: Sequence[Recording]) -> Iterator[Recording | PorteroError]:
     for recording in recordings:
         try:
             read(recording.path)
-        except Refusal as error:
+        except PorteroError as error:
             yield error
         else:
             yield recording
@@ -44,7 +44,7 @@ def background_from(corpus: Path, language: str, through: str) -> list[Audio]:
     recordings = [each for each in read_corpus(corpus) if language in ("", each.language)]
     channel = Channel((codec(through),) if through else ())
     if not (speech := list(map(channel.through, itertools.islice(takes(recordings), _MOST_TAKES)))):
-        raise Refusal(
+        raise PorteroError(
             f"{corpus}: has no speech{language and ' in ' + language} for a background model"
         )
     return speech
@@ -62,6 +62,6 @@ def paper_studies(study: Study, background: Sequence[Audio], described: str) -> 
 def _available(name: str) -> bool:
     try:
         return bool(codec(name).encoder())
-    except Refusal as error:
+    except PorteroError as error:
         log.warning("%s is left out of the tables: %s", name, error)
         return False

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from portero.config.language import language
-from portero.engines.recogniser import Recogniser, candidates
+from portero.engines.recognition.recogniser import Recogniser, candidates
 from portero.engines.spectra import Floats
 from portero.evaluation import rules
 from portero.evaluation.classic import CohortVerifier, features
@@ -18,6 +17,7 @@ from portero.evaluation.rates import Numbers
 from portero.evaluation.speakers import TAKES, takes
 from portero.evaluation.strings import DigitString, strings
 from portero.evaluation.study import FEWEST_SPEAKERS, Cell, Study, Table
+from portero.languages.language import language
 
 _NOT_HEARD = 30.0  # nats: the utterance score of digits that are nowhere in the search
 _ALPHAS = np.linspace(0, 1, 21).tolist()
@@ -103,8 +103,8 @@ def _material(
 
     def heard(string: DigitString) -> _Take:
         audio = study.channel.through(string.audio())
-        sounds = recogniser.sounds(audio, string.language)
-        found = candidates(sounds, language(string.language).grammar, None)
+        posteriors = recogniser.posteriors(audio, string.language)
+        found = candidates(posteriors, language(string.language).grammar, None)
         return _Take(string.digits, features([audio]), found.costs if found else {})
 
     enrolments, said, everyone = {}, {}, study.by_speaker.items()

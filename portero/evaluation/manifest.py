@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from portero.codecs.files import SUFFIXES
-from portero.config.errors import Refusal
-from portero.config.tables import read_table
+from portero.errors import PorteroError
+from portero.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -44,5 +44,7 @@ def read_corpus(source: Path) -> list[Recording]:
             for row in read_table(source, ["path", "speaker"])
         ]
     if not recordings:
-        raise Refusal(f"{source}: no recordings; give a manifest, or a folder for each speaker")
+        raise PorteroError(
+            f"{source}: no recordings; give a manifest, or a folder for each speaker"
+        )
     return recordings

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from portero.codecs.audio import Audio
-from portero.config.language import language
-from portero.engines.recogniser import Recogniser
+from portero.engines.recognition.recogniser import Recogniser
 from portero.evaluation.classic import BackgroundVerifier, CohortVerifier, features
 from portero.evaluation.conditions import in_babble
 from portero.evaluation.rates import Scores, digit_errors
 from portero.evaluation.strings import strings
 from portero.evaluation.study import Cell, Study, Table
+from portero.languages.language import language
 
 SNRS = (0, 5, 10, 15, 20)
 MOST_STRINGS = 40
@@ -63,12 +63,14 @@ def recognition(study: Study, recogniser: Recogniser, codecs: Sequence[str]) -> 
     def wrong(codec: str, snr: int) -> float:
         errors = 0
         for spoken, audio in zip(chosen, audios, strict=True):
-            sounds = recogniser.sounds(
+            posteriors = recogniser.posteriors(
                 in_babble(audio, study.talk, rng, snr, codec), spoken.language
             )
-            hearing = recogniser.read(sounds, language(spoken.language).grammar, len(spoken.digits))
+            recognition = recogniser.read(
+                posteriors, language(spoken.language).grammar, len(spoken.digits)
+            )
             errors += digit_errors(
-                spoken.digits, hearing.readings[0].digits if hearing.readings else None
+                spoken.digits, recognition.readings[0].digits if recognition.readings else None
             )
         return errors / sum(len(each.digits) for each in chosen)
 

@@ -3,24 +3,24 @@
 from pathlib import Path
 
 from portero.codecs.files import Side
-from portero.config.errors import Refusal
-from portero.config.language import Language
-from portero.engines.recogniser import Recogniser
-from portero.ivr.replay.tape import read_tape
+from portero.engines.recognition.recogniser import Recogniser
+from portero.errors import PorteroError
+from portero.languages.language import Language
+from portero.replay.recorded_call import read_call
 
 
 def recognise_file(
     recogniser: Recogniser, path: Path, language: Language, length: int | None, side: Side | None
 ) -> tuple[str | None, float]:
     """The digits and the confidence. A capture in which no number is spoken gives its keys."""
-    tape = read_tape(path, side)
+    recorded = read_call(path, side)
     try:
-        hearing = recogniser.read(
-            recogniser.sounds(tape.caller, language.code), language.grammar, length
+        recognition = recogniser.read(
+            recogniser.posteriors(recorded.caller, language.code), language.grammar, length
         )
-    except Refusal as error:
-        raise Refusal(f"{path}: {error}") from None
-    if hearing.readings:
-        return hearing.readings[0].digits, hearing.confidence
-    keyed = "".join(key.key for _, key in tape.keys if key.key.isdecimal())
+    except PorteroError as error:
+        raise PorteroError(f"{path}: {error}") from None
+    if recognition.readings:
+        return recognition.readings[0].digits, recognition.confidence
+    keyed = "".join(key.key for _, key in recorded.keys if key.key.isdecimal())
     return (keyed, 1) if keyed and length in (None, len(keyed)) else (None, 0)

@@ -8,19 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from portero.accounts.book import shuffled
+from portero.accounts.repository import shuffled
+from portero.auth import cohort
+from portero.auth.evidence import Engines
 from portero.codecs.audio import RATE, duration
 from portero.codecs.files import Side
-from portero.config.errors import Refusal
-from portero.config.tables import Row
 from portero.engines.activity import condensed
-from portero.engines.cohort import SiteCohort
-from portero.engines.recogniser import best_phones
-from portero.engines.voiceprint import Sample, Voiceprint, pooled
-from portero.engines.voices import Claim
-from portero.ivr import roster
-from portero.ivr.replay.tape import read_tape
-from portero.ivr.utterance import Engines
+from portero.engines.recognition.recogniser import best_phones
+from portero.engines.speaker.neighbours import SiteCohort
+from portero.engines.speaker.verifier import Claim
+from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
+from portero.errors import PorteroError
+from portero.replay.recorded_call import read_call
+from portero.tables import Row
 
 MOST_SPEECH = 60 * RATE
 """Of one file. More would not change a score."""
@@ -35,7 +35,11 @@ class Scored(NamedTuple):
 
 class Scorer:
     def __init__(
-        self, engines: Engines, rate: float, side: Side | None, complain: Callable[[Refusal], None]
+        self,
+        engines: Engines,
+        rate: float,
+        side: Side | None,
+        complain: Callable[[PorteroError], None],
     ) -> None:
         """A file or row that cannot be used is passed to `complain`, and the rest go on."""
         self._engines, self._side, self._complain = engines, side, complain
@@ -64,7 +68,7 @@ class Scorer:
             row["speaker"]: row for row in reversed(rows) if row["speaker"] not in self._voiceprints
         }
         for speaker, row in reversed(unknown.items()):
-            self._complain(Refusal(f'{row.where}: no speech is enrolled for "{speaker}"'))
+            self._complain(PorteroError(f'{row.where}: no speech is enrolled for "{speaker}"'))
 
         def scores(path: Path) -> dict[int, Scored]:
             sample = self._sample(path)
@@ -76,38 +80,38 @@ class Scorer:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             yield from pool.map(scores, by_file)
 
-    def _scored(self, claim: Claim, sample: Sample) -> Scored:
+    def _scored(self, claim: Claim, sample: SpeakerStats) -> Scored:
         llr = claim.llr(sample)
         return Scored(llr, llr >= claim.threshold(self._rate))
 
     def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
         sample = pooled(self._sample(path, enrolling=True) for path in paths)
-        return self._engines.voices.enrol(sample) if sample.summaries else None
+        return self._engines.verifier.enrol(sample) if sample.summaries else None
 
-    def _sample(self, path: Path, *, enrolling: bool = False) -> Sample:
+    def _sample(self, path: Path, *, enrolling: bool = False) -> SpeakerStats:
         try:
-            audio = read_tape(path, self._side).caller
-        except Refusal as error:
+            audio = read_call(path, self._side).caller
+        except PorteroError as error:
             self._complain(error)
             return pooled([])
-        sound, voices = condensed(audio), self._engines.voices
+        sound, verifier = condensed(audio), self._engines.verifier
         glimpse = sound[max(len(sound) - _GLIMPSE, 0) // 2 :][:_GLIMPSE]
-        phones = best_phones(self._engines.recogniser.sounds(glimpse))
+        phones = best_phones(self._engines.recogniser.posteriors(glimpse))
         if len(phones) < max(_FEWEST_PHONES * duration(glimpse), 2):
             return pooled([])
         if len(audio) > MOST_SPEECH:
             audio = sound[:MOST_SPEECH]
-        sample = voices.sample(audio)
-        return voices.for_enrolment(audio, sample) if enrolling else sample
+        sample = verifier.sample(audio)
+        return verifier.for_enrolment(audio, sample) if enrolling else sample
 
     def _claim(self, speaker: str) -> Claim:
-        return self._engines.voices.claim(self._voiceprints[speaker], self._cohort, speaker)
+        return self._engines.verifier.claim(self._voiceprints[speaker], self._cohort, speaker)
 
     @functools.cached_property
     def _cohort(self) -> SiteCohort:
-        sample = sorted(self._voiceprints, key=shuffled)[: roster.SIZE]
-        voices = self._engines.voices
-        return voices.cohort({name: voices.models(self._voiceprints[name]) for name in sample})
+        sample = sorted(self._voiceprints, key=shuffled)[: cohort.SIZE]
+        verifier = self._engines.verifier
+        return verifier.cohort({name: verifier.models(self._voiceprints[name]) for name in sample})
 
 
 def _located(row: Row, folder: Path) -> Path:

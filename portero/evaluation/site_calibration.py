@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
-from portero.config.errors import Refusal
-from portero.engines.fusion import Calibration, Fusion, key_of
+from portero.engines.speaker.calibration import Calibration, Fusion, key_of
+from portero.errors import PorteroError
 from portero.evaluation.calibrating import Trial, fit, varied_trials
 from portero.evaluation.study import CLEAN, NOISY, Study
 from portero.evaluation.voice_tables import systems
@@ -20,23 +20,23 @@ def calibrate(study: Study, rate: float) -> Calibration:
     needed = math.ceil(3 / rate)
     pairs = sum(count * (count - 1) for count in Counter(s.sex for s in study.speakers).values())
     if pairs < needed or len(study.speakers) < FEWEST_SPEAKERS:
-        raise Refusal(
+        raise PorteroError(
             f"too few speakers for a false-accept rate of {rate:g}: it takes {needed} pairs of the"
             f" same sex, or about {max(math.ceil(math.sqrt(2 * needed)) + 1, FEWEST_SPEAKERS)}"
             f" speakers, and these {len(study.speakers)} make {pairs}"
         )
     conditions = ((CLEAN, CLEAN), (CLEAN, NOISY), (NOISY, NOISY), (NOISY, CLEAN))
     groups = [
-        list(varied_trials(study.voices, study.callers(*pair), seed))
+        list(varied_trials(study.verifier, study.callers(*pair), seed))
         for seed, pair in enumerate(conditions)
     ]
     fusions = {}
-    for voices in systems(study.voices).values():
-        shipped = voices.calibration.of(voices.names)
-        fitted = fit([trial for group in groups for trial in group], voices.names)
-        margin = max(_margin(groups, voices.names, rate), shipped.margin)
+    for verifier in systems(study.verifier).values():
+        shipped = verifier.calibration.of(verifier.names)
+        fitted = fit([trial for group in groups for trial in group], verifier.names)
+        margin = max(_margin(groups, verifier.names, rate), shipped.margin)
         changes = {"weights": fitted.weights, "margin": margin}
-        fusions[key_of(voices.names)] = shipped.model_copy(update=changes)
+        fusions[key_of(verifier.names)] = shipped.model_copy(update=changes)
     return Calibration(fusions=fusions)
 
 

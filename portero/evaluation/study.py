@@ -12,9 +12,9 @@ import numpy as np
 from portero.codecs.audio import Audio, at_level
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import USUAL_LEVEL, Channel
-from portero.config.errors import Refusal
-from portero.engines.voiceprint import Sample
-from portero.engines.voices import Voices
+from portero.engines.speaker.verifier import SpeakerVerifier
+from portero.engines.speaker.voiceprint import SpeakerStats
+from portero.errors import PorteroError
 from portero.evaluation.conditions import in_babble
 from portero.evaluation.manifest import Recording
 from portero.evaluation.rates import Estimate
@@ -47,23 +47,23 @@ class Study:
     def __init__(
         self,
         recordings: Sequence[Recording],
-        voices: Voices,
+        verifier: SpeakerVerifier,
         talk: Sequence[Audio],
         channel: Channel,
         progress: Progress = lambda items, *_: items,
     ) -> None:
         """`talk` is what babble is made of. Every test goes through `channel` last."""
-        self.voices, self.talk, self.channel, self.progress = voices, talk, channel, progress
+        self.verifier, self.talk, self.channel, self.progress = verifier, talk, channel, progress
         self.by_speaker: dict[str, list[Recording]] = defaultdict(list)
         for recording in recordings:
             self.by_speaker[recording.speaker].append(recording)
         self.speakers = speakers(recordings)
         if len(self.speakers) < FEWEST_SPEAKERS:
-            raise Refusal(
+            raise PorteroError(
                 f"only {len(self.speakers)} speakers have the 9 s of speech that it takes; at"
                 f" least {FEWEST_SPEAKERS} must"
             )
-        self._samples: dict[tuple[str, bool], list[list[Sample]]] = {}
+        self._samples: dict[tuple[str, bool], list[list[SpeakerStats]]] = {}
 
     def condition(self, name: str, seed: int = 0) -> Condition:
         if name == CLEAN:
@@ -79,14 +79,14 @@ class Study:
             map(Caller, self.speakers, self._measured(enrolment, False), self._measured(test, True))
         )
 
-    def _measured(self, name: str, tests: bool) -> list[list[Sample]]:
-        def measure(seed: int, speaker: Speaker) -> list[Sample]:
+    def _measured(self, name: str, tests: bool) -> list[list[SpeakerStats]]:
+        def measure(seed: int, speaker: Speaker) -> list[SpeakerStats]:
             first = self.condition(name, 2 * seed + tests)
             if tests:
                 return measured(
-                    self.voices, speaker.tests, lambda audio: self.channel.through(first(audio))
+                    self.verifier, speaker.tests, lambda audio: self.channel.through(first(audio))
                 )
-            return enrolled(self.voices, speaker.enrolment, first)
+            return enrolled(self.verifier, speaker.enrolment, first)
 
         if (name, tests) not in self._samples:
             with ThreadPoolExecutor(os.cpu_count()) as pool:

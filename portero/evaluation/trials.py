@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from portero.codecs.audio import Audio
-from portero.engines.voiceprint import Sample, Voiceprint, pooled
-from portero.engines.voices import Claim, Voices
+from portero.engines.speaker.verifier import Claim, SpeakerVerifier
+from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 from portero.evaluation.speakers import Speaker
 
 Condition = Callable[[Audio], Audio]
@@ -20,8 +20,8 @@ class Caller:
     """A speaker, as the verifiers measured them."""
 
     speaker: Speaker
-    enrolment: Sequence[Sample]
-    tests: Sequence[Sample]
+    enrolment: Sequence[SpeakerStats]
+    tests: Sequence[SpeakerStats]
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,21 @@ class Pairing:
         return self.owner.speaker.name, self.caller.speaker.name
 
 
-def measured(voices: Voices, takes: Sequence[Audio], condition: Condition) -> list[Sample]:
-    return [sample for take in takes if (sample := voices.sample(condition(take))).summaries]
+def measured(
+    verifier: SpeakerVerifier, takes: Sequence[Audio], condition: Condition
+) -> list[SpeakerStats]:
+    return [sample for take in takes if (sample := verifier.sample(condition(take))).summaries]
 
 
-def enrolled(voices: Voices, takes: Sequence[Audio], condition: Condition) -> list[Sample]:
-    samples = ((audio, voices.sample(audio)) for audio in map(condition, takes))
-    return [voices.for_enrolment(audio, sample) for audio, sample in samples if sample.summaries]
+def enrolled(
+    verifier: SpeakerVerifier, takes: Sequence[Audio], condition: Condition
+) -> list[SpeakerStats]:
+    samples = ((audio, verifier.sample(audio)) for audio in map(condition, takes))
+    return [verifier.for_enrolment(audio, sample) for audio, sample in samples if sample.summaries]
 
 
 def pairings(
-    voices: Voices,
+    verifier: SpeakerVerifier,
     callers: Sequence[Caller],
     site: int,
     more: Sequence[Voiceprint] = (),
@@ -63,9 +67,9 @@ def pairings(
     """
     rng = np.random.default_rng(seed)
     callers = [caller for caller in callers if caller.enrolment]
-    voiceprints = [voices.enrol(pooled(caller.enrolment)) for caller in callers]
-    models = [voices.models(voiceprint) for voiceprint in voiceprints]
-    further = {f"more {n}": voices.models(each) for n, each in enumerate(more)}
+    voiceprints = [verifier.enrol(pooled(caller.enrolment)) for caller in callers]
+    models = [verifier.models(voiceprint) for voiceprint in voiceprints]
+    further = {f"more {n}": verifier.models(each) for n, each in enumerate(more)}
     for index, owner in enumerate(callers):
         others = rng.permutation(np.delete(np.arange(len(callers)), index)).tolist()
         alike = [other for other in others if callers[other].speaker.sex == owner.speaker.sex]
@@ -73,7 +77,7 @@ def pairings(
         for fold in range(folds):
             outsiders = alike[:impostors][fold::folds]
             members = [other for other in others if other not in outsiders][::-1][:site]
-            cohort = voices.cohort({str(member): models[member] for member in members} | further)
-            claim = voices.claim(voiceprints[index], cohort)
+            cohort = verifier.cohort({str(member): models[member] for member in members} | further)
+            claim = verifier.claim(voiceprints[index], cohort)
             for caller in outsiders if fold else [index, *outsiders]:
                 yield Pairing(owner, callers[caller], claim)

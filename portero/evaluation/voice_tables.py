@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from portero.auth.fusion import Voice, weigh
 from portero.dialogs.verification import ATTEMPTS, UTTERANCES
-from portero.engines.decision import Voice, weigh
-from portero.engines.voiceprint import Sample
-from portero.engines.voices import Claim, Voices
+from portero.engines.speaker.verifier import Claim, SpeakerVerifier
+from portero.engines.speaker.voiceprint import SpeakerStats
 from portero.evaluation.rates import Scores
 from portero.evaluation.study import CLEAN, NOISY, Cell, Study, Table
 from portero.evaluation.trials import Caller, Pairing, enrolled, measured, pairings
@@ -31,7 +31,7 @@ def accepted(pairs: Sequence[Pairing], rate: float) -> Scores:
     )
 
 
-def is_granted(claim: Claim, said: Sequence[Sample], rate: float) -> bool:
+def is_granted(claim: Claim, said: Sequence[SpeakerStats], rate: float) -> bool:
     """An attempt with the right PIN: its voice, then digits, then more of them in doubt."""
     for count in range(2, len(said) + 1):
         if (voice := weigh(claim, said[0], said[1:count], rate).voice) is not Voice.IN_DOUBT:
@@ -52,20 +52,20 @@ def calls(pairs: Sequence[Pairing], rate: float) -> Scores:
     return Scores.of(trials)
 
 
-def systems(voices: Voices) -> dict[str, Voices]:
-    both = {"both verifiers": voices} if len(voices.names) > 1 else {}
-    return both | {"built-in alone": voices.only("gmm")}
+def systems(verifier: SpeakerVerifier) -> dict[str, SpeakerVerifier]:
+    both = {"both verifiers": verifier} if len(verifier.names) > 1 else {}
+    return both | {"built-in alone": verifier.only("gmm")}
 
 
 def headline(study: Study, rate: float) -> Iterator[Table]:
     rows: list[list[Cell]] = []
     decisions: list[list[Cell]] = []
     curves, histograms = {}, {}
-    for (system, voices), condition in itertools.product(
-        systems(study.voices).items(), (CLEAN, NOISY)
+    for (system, verifier), condition in itertools.product(
+        systems(study.verifier).items(), (CLEAN, NOISY)
     ):
         for site in (SITE, 0):
-            pairs = list(pairings(voices, study.callers(test=condition), site))
+            pairs = list(pairings(verifier, study.callers(test=condition), site))
             if not (scores := scored(pairs)).has_both:
                 continue
             threshold = statistics.median(pair.claim.threshold(rate) for pair in pairs)
@@ -118,7 +118,7 @@ def _errors(scores: Scores) -> list[Cell]:
 
 def by_codec(study: Study, codecs: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
-        [enrolment, *(_eer(study.voices, study.callers(enrolment, test)) for test in codecs)]
+        [enrolment, *(_eer(study.verifier, study.callers(enrolment, test)) for test in codecs)]
         for enrolment in codecs
     ]
     return Table(
@@ -134,7 +134,7 @@ def by_group(study: Study) -> Table:
     for kind in ("sex", "language"):
         for group in sorted({getattr(speaker, kind) for speaker in study.speakers} - {""}):
             callers = [each for each in study.callers() if getattr(each.speaker, kind) == group]
-            rows.append([f"{kind}: {group}", len(callers), _eer(study.voices, callers)])
+            rows.append([f"{kind}: {group}", len(callers), _eer(study.verifier, callers)])
     return Table(
         "Sex and language",
         "Within each group, as recorded." if rows else "The corpus gives neither.",
@@ -149,11 +149,11 @@ def by_occasions(study: Study) -> Table:
     most = min(counts[3] - 1, 3)
     chosen = [speaker for speaker in study.speakers if len(speaker.occasions) > most]
     samples = [
-        [enrolled(study.voices, own[:3], study.condition(CLEAN)) for own in s.occasions[:most]]
+        [enrolled(study.verifier, own[:3], study.condition(CLEAN)) for own in s.occasions[:most]]
         for s in chosen
     ]
     callers = [
-        Caller(s, [], measured(study.voices, s.occasions[-1], study.channel.through))
+        Caller(s, [], measured(study.verifier, s.occasions[-1], study.channel.through))
         for s in chosen
         if most
     ]
@@ -163,7 +163,7 @@ def by_occasions(study: Study) -> Table:
             replace(c, enrolment=list(itertools.chain(*own[:count])))
             for c, own in zip(callers, samples, strict=True)
         ]
-        rows.append([count, len(trained), _eer(study.voices, trained, site=0)])
+        rows.append([count, len(trained), _eer(study.verifier, trained, site=0)])
     note = (
         "Three takes from each; tested on the last occasion."
         if rows
@@ -172,6 +172,6 @@ def by_occasions(study: Study) -> Table:
     return Table("Occasions of training", note, ["Occasions", "Speakers", "EER %"], rows)
 
 
-def _eer(voices: Voices, callers: Sequence[Caller], site: int = SITE) -> Cell:
-    scores = scored(list(pairings(voices, callers, site)))
+def _eer(verifier: SpeakerVerifier, callers: Sequence[Caller], site: int = SITE) -> Cell:
+    scores = scored(list(pairings(verifier, callers, site)))
     return scores.estimate(Scores.eer) if scores.has_both else None

@@ -5,19 +5,19 @@ import time
 import traceback
 from dataclasses import dataclass, field
 
-from portero.accounts.callers import Details
+from portero.accounts.record import Details
+from portero.auth import token
+from portero.auth.authenticator import Authenticator
+from portero.auth.services import Services
 from portero.codecs.audio import Seconds
-from portero.config.errors import Refusal
-from portero.config.language import language
 from portero.dialogs.actions import Action, Ask, CheckCode, HangUp, Say, Transfer, Verify
 from portero.dialogs.events import Event, Heard, Keyed, Signal
 from portero.dialogs.machine import Dialogue
-from portero.dialogs.memory import Draw, Memory, Outcome, draw_secretly
-from portero.ivr import token
-from portero.ivr.desk import Desk
-from portero.ivr.line import Handover, HungUp, Ring
-from portero.ivr.site import Site
+from portero.dialogs.state import DialogueState, Draw, Outcome, draw_secretly
+from portero.errors import PorteroError
+from portero.ivr.lines.line import CallInfo, Handover, HungUp
 from portero.ivr.turns import Turns
+from portero.languages.language import language
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ _EVEN_PAUSE: Seconds = 0.12
 
 
 @dataclass(frozen=True)
-class Moment:
+class TimelineEntry:
     """An action, and what came of it."""
 
     start: Seconds
@@ -40,17 +40,19 @@ class Moment:
 
 
 class Call:
-    def __init__(self, site: Site, ring: Ring, turns: Turns, draw: Draw = draw_secretly) -> None:
-        self.ring, self.desk = ring, Desk(site, ring)
+    def __init__(
+        self, site: Services, ring: CallInfo, turns: Turns, draw: Draw = draw_secretly
+    ) -> None:
+        self.ring, self.desk = ring, Authenticator(site, ring)
         self._site, self._turns = site, turns
         route = site.settings.route_for(ring.dialled)
-        self.dialogue = Dialogue(Memory(site.settings.dialogue, route, draw=draw))
-        self.moments: list[Moment] = []
-        self.started = site.book.clock()
+        self.dialogue = Dialogue(DialogueState(site.settings.dialogue, route, draw=draw))
+        self.timeline: list[TimelineEntry] = []
+        self.started = site.repository.clock()
 
     def run(self) -> Outcome:
         """Whatever goes wrong ends in an apology, and never in a grant."""
-        memory = self.dialogue.memory
+        memory = self.dialogue.state
         event: Event | None = None
         for _ in range(3):  # the call; the apology, if it fails; the hang-up, if that does
             try:
@@ -66,19 +68,19 @@ class Call:
         return memory.outcome
 
     def _sign_off(self) -> None:
-        memory = self.dialogue.memory
+        memory = self.dialogue.state
         details = dict(self.desk.details, language=memory.language, seconds=self._turns.now)
-        for moment in self.moments:
+        for moment in self.timeline:
             if isinstance(moment.action, Verify):
                 details["verdict_ms"] = round(1000 * moment.took)
         try:
             self.desk.visit.end(memory.account, memory.outcome, details)
-        except Refusal as error:
+        except PorteroError as error:
             log.error("call not noted: %s", error, extra={"call": self.ring.id})
 
     def _answer(self) -> Event:
-        memory = self.dialogue.memory
-        memory.tied_account = self._site.book.tied_to(self.ring.caller)
+        memory = self.dialogue.state
+        memory.tied_account = self._site.repository.tied_to(self.ring.caller)
         _ = self.desk.members  # if they are due to be read again, better now than at a verdict
         self._turns.wait(self.desk.visit.wait())
         return Signal.DONE
@@ -98,7 +100,7 @@ class Call:
 
     def _perform(self, action: Action) -> Event:
         assert not isinstance(action, HangUp)
-        memory = self.dialogue.memory
+        memory = self.dialogue.state
         match action:
             case Say(prompts):
                 if prompts:
@@ -109,7 +111,7 @@ class Call:
                 if isinstance(answer, Keyed | Signal):
                     return answer
                 self.desk.utterances.append(answer)
-                readings = tuple(reading.digits for reading in answer.hearing.readings)
+                readings = tuple(reading.digits for reading in answer.recognition.readings)
                 return Heard(len(self.desk.utterances) - 1, readings, answer.flaw)
             case Transfer():
                 went = self._turns.transfer(self._handover(action))
@@ -117,20 +119,24 @@ class Call:
         return self.desk.do(action)
 
     def _handover(self, transfer: Transfer) -> Handover:
-        route = self.dialogue.memory.route
+        route = self.dialogue.state.route
         target, signed = str(route.agent), ""
         if transfer.to == "service":
             assert self.desk.granted
             target = str(route.service)
-            signed = token.issue(self._site.book, self.desk.granted.account, self.ring.id, target)
+            signed = token.issue(
+                self._site.repository, self.desk.granted.account, self.ring.id, target
+            )
         return Handover(target, signed, route.transfer == "bridge")
 
     def _note(self, action: Action, event: Event, start: Seconds, took: Seconds) -> None:
         if action == Say(()):
             return
-        state = self.dialogue.memory.state
+        state = self.dialogue.state.state
         details = dict(self.desk.details) if isinstance(action, Verify) else {}
-        self.moments.append(Moment(start, self._turns.now, state, action, event, took, details))
+        self.timeline.append(
+            TimelineEntry(start, self._turns.now, state, action, event, took, details)
+        )
         if details and event is not Signal.DOUBT:
             log.info("verdict %s", event, extra={"call": self.ring.id, "details": details})
         log.debug("%s: %r", state, event, extra={"call": self.ring.id})
@@ -138,7 +144,7 @@ class Call:
 
 def described(error: Exception) -> str:
     """A bug's kind and place. Its message is left out, as it could quote what a caller said."""
-    if isinstance(error, Refusal):
+    if isinstance(error, PorteroError):
         return str(error)
     places = [f"{each.name}:{each.lineno}" for each in traceback.extract_tb(error.__traceback__)]
     return f"{type(error).__name__} in {' > '.join(places)}"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from portero.codecs.audio import Seconds
-from portero.ivr.line import Key
+from portero.ivr.lines.line import Key
 
 _BURST: Seconds = 1.0
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from portero.codecs.audio import FRAME, Audio, at_level, levels, silence, trimmed
 from portero.codecs.files import read
-from portero.config.errors import Refusal
-from portero.config.language import Language, language
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Prompt
+from portero.errors import PorteroError
+from portero.languages.language import Language, language
 
 LEVEL = -20
 _GAP = silence(0.2)
@@ -59,7 +59,7 @@ class Prompts:
         path = self._files[prompt.language][prompt.id]
         audio = read(path, longest=60)
         if levels(audio).max(initial=-100) < -60:
-            raise Refusal(f"{path}: is silent")
+            raise PorteroError(f"{path}: is silent")
         audio = at_level(trimmed(audio), LEVEL)
         return np.pad(audio, (0, -len(audio) % FRAME))
 
@@ -69,6 +69,6 @@ def _check_names(own: Language) -> None:
     for name, path in files.items():
         if name not in ids:
             close = difflib.get_close_matches(name, ids, 1, 0)[0]
-            raise Refusal(f'{path}: no prompt has that id; did you mean "{close}"?')
+            raise PorteroError(f'{path}: no prompt has that id; did you mean "{close}"?')
     if missing := [name for name in ids if name not in files]:
-        raise Refusal(f"{own.folders[0] / 'prompts'}: no recording of {', '.join(missing)}")
+        raise PorteroError(f"{own.folders[0] / 'prompts'}: no recording of {', '.join(missing)}")

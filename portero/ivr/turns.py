@@ -7,17 +7,17 @@ from typing import Protocol
 
 import numpy as np
 
+from portero.auth.evidence import Engines, Spoken, Utterance
 from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds, levels, silence
 from portero.codecs.channel import Channel
 from portero.codecs.tones import ToneDetector
-from portero.config.language import Language
 from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.events import Keyed, Signal
-from portero.engines.endpointer import Endpointer, level
-from portero.ivr.ear import BRISK_PACE, Ear
+from portero.engines.vad import EnergyVad, level
 from portero.ivr.keypad import Keypad
-from portero.ivr.line import Handover, Hold, HungUp, Key, Line
-from portero.ivr.utterance import Engines, Spoken, Utterance
+from portero.ivr.lines.line import Handover, Hold, HungUp, Key, Line
+from portero.ivr.turn_detector import BRISK_PACE, TurnDetector
+from portero.languages.language import Language
 
 NO_INPUT: Seconds = 6
 BETWEEN_KEYS: Seconds = 4
@@ -54,12 +54,12 @@ class AudioTurns:
     def __init__(self, line: Line, engines: Engines, render: Render, channel: Channel) -> None:
         self._line, self._engines, self._render = line, engines, render
         self._channel = channel.live()
-        self._endpointer, self._tones, self._keypad = Endpointer(), ToneDetector(), Keypad()
+        self._vad, self._tones, self._keypad = EnergyVad(), ToneDetector(), Keypad()
         self._playing: deque[Decibels] = deque()
         self._frames = 0
         self._last: Spoken | None = None
         self._pace = BRISK_PACE
-        self._hushed: Seconds = -_BREATH
+        self._stopped_at: Seconds = -_BREATH
         self._hash_may_trail: Seconds = 0
 
     def say(self, prompts: Sequence[Prompt]) -> None:
@@ -81,7 +81,7 @@ class AudioTurns:
         make = functools.partial(
             Spoken, engines=self._engines, language=language, length=ask.length
         )
-        ear = Ear(ask, make, self._pace) if ask.speech else None
+        ear = TurnDetector(ask, make, self._pace) if ask.speech else None
         since = self.now
         while self.now < since + (_NOISE_AT_MOST + NO_INPUT if ear and ear.busy else NO_INPUT):
             match self._next():
@@ -93,17 +93,17 @@ class AudioTurns:
                     return self._hold()
                 case (frame, loudness, voiced) if ear:
                     if spoken := ear.hear(frame, loudness, voiced, bool(self._playing)):
-                        self._hush()
+                        self._stop_playback()
                         self._last, self._pace = spoken, ear.pace
                         return spoken
                     if self._playing and ear.interrupts():
-                        self._hush()
+                        self._stop_playback()
             if self._playing:
                 since = self.now
         return Signal.SILENCE
 
     def _keys(self, keys: str, ask: Ask) -> Keyed | Signal:
-        self._hush()
+        self._stop_playback()
         since = self.now
         while not is_whole(keys, ask) and self.now < since + BETWEEN_KEYS:
             match self._next():
@@ -116,7 +116,7 @@ class AudioTurns:
         return entry(keys)
 
     def _hold(self) -> Signal:
-        self._hush()
+        self._stop_playback()
         while self._next() is not Hold.OFF:
             pass
         return Signal.RESTART
@@ -136,20 +136,20 @@ class AudioTurns:
         tone = self._tones(received)
         frame = self._channel(_SILENT if self._tones.sounding else received)
         loudness = level(frame)
-        voiced = self._endpointer(loudness, played)
+        voiced = self._vad(loudness, played)
         if tone and self._keypad.is_new(key := Key(tone, "tone"), self.now):
             return key
-        return _SILENT if self._endpointer.may_be_echo else frame, loudness, voiced
+        return _SILENT if self._vad.may_be_echo else frame, loudness, voiced
 
     def _play(self, prompts: Sequence[Prompt]) -> None:
         audio = self._render(prompts)
-        if self.now - self._hushed < _BREATH:
+        if self.now - self._stopped_at < _BREATH:
             audio = np.concatenate([silence(_BREATH), audio])
         self._line.play(audio)
         self._playing.extend(levels(audio).tolist())
 
-    def _hush(self) -> None:
+    def _stop_playback(self) -> None:
         if self._playing:
             self._playing.clear()
-            self._hushed = self.now
-            self._line.hush()
+            self._stopped_at = self.now
+            self._line.stop_playback()

@@ -1,0 +1,110 @@
+"""What is kept about an account."""
+
+import hmac
+import secrets
+from typing import Literal, Self, TypeAlias
+
+from pydantic import Field
+
+from portero.accounts.lockout import Lockout
+from portero.accounts.record import DAY, Record
+
+UNUSED_LIFE = 3 * 365 * DAY
+MOST_GUESSES = 1000
+"""Of a ten-digit code, which gives a guesser one chance in ten million."""
+
+Purpose: TypeAlias = Literal["enrol", "reset", "occasion"]
+
+
+class Secret(Record):
+    """Digits that can be checked, and not read back."""
+
+    key: bytes = Field(repr=False)
+    digest: bytes = Field(repr=False)
+    length: int
+
+    @classmethod
+    def of(cls, digits: str) -> Self:
+        key = secrets.token_bytes(32)
+        return cls(key=key, digest=hmac.digest(key, digits.encode(), "sha256"), length=len(digits))
+
+    def matches(self, digits: str) -> bool:
+        return hmac.compare_digest(hmac.digest(self.key, digits.encode(), "sha256"), self.digest)
+
+
+class Code(Record):
+    purpose: Purpose
+    secret: Secret
+    expires: float
+    wrong_guesses: int = 0
+
+    def is_live(self, now: float) -> bool:
+        return now < self.expires and self.wrong_guesses < MOST_GUESSES
+
+
+class Enrolment(Record):
+    consented: float
+    language: str
+    pin: Secret
+    name: bytes = Field(repr=False)
+    voiceprint: bytes = Field(repr=False)
+    first_fingerprints: tuple[bytes, ...] = Field(repr=False)
+    """Of the enrolment's own takes, which are never dropped."""
+    fingerprints: tuple[bytes, ...] = Field((), repr=False)
+    last_used: float
+
+
+class Summary(Record):
+    """What an operator may see of an account."""
+
+    number: str
+    state: str
+    label: str
+    phone: str
+    failures: int
+    alerts: int
+    locked_until: float | None
+    code_expires: float | None
+    enrolled: float | None
+    last_used: float | None
+
+
+class Account(Record):
+    version: Literal[1] = 1
+    number: str
+    label: str = ""
+    phone: str = ""
+    """A caller's number that picks this account."""
+    open: bool = False
+    """Portero gave out the number, in an open enrolment."""
+    created: float
+    changed: float = 0
+    erased: float = 0
+    code: Code | None = None
+    enrolment: Enrolment | None = None
+    lockout: Lockout = Field(default_factory=Lockout)
+
+    def live_enrolment(self, now: float) -> Enrolment | None:
+        enrolment = self.enrolment
+        return enrolment if enrolment and now < enrolment.last_used + UNUSED_LIFE else None
+
+    def summary(self, now: float) -> Summary:
+        return Summary(
+            number=self.number,
+            state=self.state(now),
+            label=self.label,
+            phone=self.phone,
+            failures=self.lockout.count(now),
+            alerts=self.lockout.lasting(now),
+            locked_until=self.lockout.until if now < self.lockout.until else None,
+            code_expires=self.code.expires if self.code and self.code.is_live(now) else None,
+            enrolled=self.enrolment.consented if self.enrolment else None,
+            last_used=self.enrolment.last_used if self.enrolment else None,
+        )
+
+    def state(self, now: float) -> str:
+        if self.live_enrolment(now):
+            return "locked" if now < self.lockout.until else "enrolled"
+        if self.code and self.code.is_live(now):
+            return "awaiting enrolment"
+        return "erased" if self.erased else "needs a code"

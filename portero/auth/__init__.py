@@ -1,0 +1,1 @@
+"""Conversations: the access rule, enrolment, PIN changes and tokens."""

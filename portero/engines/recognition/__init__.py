@@ -1,0 +1,1 @@
+"""Speech to digits: `whisper` encodes, `recogniser` gives phones, and `search` finds words."""

@@ -1,0 +1,1 @@
+"""Speaker verification. Start at `verifier`."""

@@ -1,0 +1,70 @@
+"""The neural speaker verifier: CAM++, adapted to telephone speech."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+
+from portero.codecs.audio import Audio, duration
+from portero.engines import hub
+from portero.engines.activity import Speech
+from portero.engines.spectra import Floats, emphasised, mel_filters, power_spectra, unit
+
+MODEL = hub.Model(
+    "CAM++ (28 MB)",
+    "csukuangfj/speaker-embedding-models",
+    "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
+    "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
+    "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
+)
+ADAPTER = hub.WEIGHTS / "adapter.npz"
+_SHARED = 0.85  # of the neighbours' mean; the rest is chance. Tuned on the tuning speakers.
+
+# Kaldi's filter banks for 16 kHz audio. Those from the 60th up hold nothing of a phone call.
+_BANKS, _HEARD = 80, 60
+_FILTERS = mel_filters(_BANKS, 20, 8000, 256)[:, :_HEARD]
+_WINDOW = (np.hanning(200) ** 0.85).astype(np.float32)
+
+
+def banks(audio: Audio) -> Floats:
+    """A row for each 10 ms."""
+    logs: Floats = np.log(power_spectra(emphasised(audio), _WINDOW, 256) @ _FILTERS + 1e-7)
+    return logs
+
+
+def picture(rows: Floats) -> Floats:
+    """Filter banks as the network takes them."""
+    return np.pad(rows - rows.mean(axis=0), ((0, 0), (0, _BANKS - _HEARD))).T[None]
+
+
+class Network:
+    def __init__(self, model: Path, adapter: Path | None = ADAPTER) -> None:
+        def build() -> bytes:
+            from portero.engines.speaker.campp_graph import network_graph  # onnx is slow to import
+
+            return network_graph(model, adapter)
+
+        version = hashlib.sha256(adapter.read_bytes()).hexdigest()[:12] if adapter else "plain"
+        self._session = hub.Session(hub.built(f"campp-{version}.onnx", build))
+
+    def __call__(self, audio: Audio) -> Floats:
+        return unit(self._session(banks=picture(banks(audio))[None]))
+
+
+class NeuralVerifier:
+    """The cosine of embeddings, once what varies within one voice has been played down."""
+
+    def __init__(self, network: Network, centre: Floats, whitening: Floats) -> None:
+        self._network, self._centre, self._whitening = network, centre, whitening
+
+    def measure(self, speech: Speech) -> Floats:
+        """An embedding whose length stands for the amount of speech."""
+        return self._network(speech.whole) * np.float32(duration(speech.alone))
+
+    def model(self, summary: Floats) -> Floats:
+        return unit((unit(summary) - self._centre) @ self._whitening)
+
+    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
+        """As seen from among the neighbours, so that what they all share counts for nothing."""
+        shared = _SHARED * neighbours
+        return float(unit(owner - shared) @ unit(self.model(summary) - shared))

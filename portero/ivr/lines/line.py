@@ -1,0 +1,56 @@
+"""A line: SIP, a script or a recording. Its frames are the call's only clock."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal, Protocol, TypeAlias
+
+from portero.codecs.audio import Audio
+
+Way: TypeAlias = Literal["rtp", "info", "tone"]
+
+
+class HungUp(Exception):
+    """The other end has gone."""
+
+
+@dataclass(frozen=True)
+class Key:
+    key: str = field(repr=False)
+    way: Way = "rtp"
+
+
+class Hold(Enum):
+    ON = auto()
+    OFF = auto()
+
+
+@dataclass(frozen=True)
+class CallInfo:
+    """What is known of a call before it is answered."""
+
+    id: str
+    dialled: str = ""
+    caller: str = ""
+    address: str = ""
+
+
+@dataclass(frozen=True)
+class Handover:
+    target: str
+    token: str = field(repr=False)
+    """Empty for an agent."""
+    bridge: bool = False
+
+
+class Line(Protocol):
+    def receive(self) -> Audio | Key | Hold:
+        """Wait for the next 20 ms of audio, or whatever comes before it. Raises `HungUp`."""
+
+    def play(self, audio: Audio) -> None:
+        """Queue it, and return at once."""
+
+    def stop_playback(self) -> None:
+        """Drop what is queued."""
+
+    def transfer(self, handover: Handover) -> bool:
+        """Returns when the call has left this line, or could not."""

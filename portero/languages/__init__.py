@@ -1,0 +1,1 @@
+"""A folder for each language, with its number grammar and its prompts."""

@@ -1,0 +1,116 @@
+"""One of Portero's own recordings, against the account as it was then."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from portero.accounts.repository import AccountRepository
+from portero.accounts.vault import Vault
+from portero.auth.cohort import CohortSample
+from portero.auth.evidence import Engines
+from portero.auth.services import Services
+from portero.codecs.audio import Audio, frames, from_pcm, silence
+from portero.codecs.channel import Channel
+from portero.config.settings import Settings
+from portero.dialogs.actions import Prompt
+from portero.engines.speaker.neighbours import Models, Neighbourhood, Neighbours
+from portero.ivr.call import Call
+from portero.ivr.lines.line import Handover, Hold, HungUp, Key
+from portero.ivr.prompts import DIGITS, joined
+from portero.ivr.turns import AudioTurns
+from portero.replay.recording import Recording
+
+
+@dataclass(frozen=True)
+class _Recalled:
+    neighbours: dict[str, bytes]
+    otherwise: Neighbourhood
+
+    def near(self, models: Models, but: str = "") -> Neighbours:
+        if but in self.neighbours:
+            return Neighbours.load(self.neighbours[but])
+        return self.otherwise.near(models)
+
+
+class Playback:
+    """The line and its prompts. Each question is given the audio that answered it then.
+
+    If the dialogue takes another turn than it did, the recording has no answer, and hangs up.
+    """
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._frames = frames(from_pcm(recording.pcm))
+        self._presses: dict[int, list[Key | Hold]] = defaultdict(list)
+        for press in recording.presses:
+            held = Hold.ON if press.way == "hold" else Hold.OFF
+            self._presses[press.frame].append(
+                held if press.way in ("hold", "resume") else Key(press.key, press.way)
+            )
+        self._cue = self._at = 0
+        self._stop = recording.cues[0].frame if recording.cues else 0
+        self.parted = False
+        """Whether the dialogue has gone another way than in the call."""
+
+    def draw(self, _: str) -> str:
+        """The digits of the next question that had any."""
+        for cue in self._recording.cues[self._cue :]:
+            if digits := "".join(prompt.id[-1] for prompt in cue.prompts if prompt.id in DIGITS):
+                return digits
+        return ""
+
+    def render(self, prompts: Iterable[Prompt]) -> Audio:
+        cues = self._recording.cues[self._cue : self._cue + 2]
+        self.parted |= not cues or cues[0].prompts != tuple(prompts)
+        if self.parted:
+            return silence(0)
+        self._cue += 1
+        self._at, self._stop = cues[0].frame, cues[1].frame if cues[1:] else len(self._frames)
+        return joined(from_pcm(self._recording.prompts["/".join(each)]) for each in cues[0].prompts)
+
+    def receive(self) -> Audio | Key | Hold:
+        if self.parted:
+            raise HungUp
+        if self._at <= self._stop and self._presses.get(self._at):
+            return self._presses[self._at].pop(0)
+        self._at += 1
+        if self._at <= self._stop:
+            return np.asarray(self._frames[self._at - 1])
+        if self._stop == len(self._frames):
+            raise HungUp
+        return silence(0.02)
+
+    def play(self, audio: Audio) -> None:
+        pass
+
+    def stop_playback(self) -> None:
+        pass
+
+    def transfer(self, handover: Handover) -> bool:
+        later = (prompt for cue in self._recording.cues[self._cue :] for prompt in cue.prompts)
+        return all(prompt.id != "transfer_failed" for prompt in later)
+
+
+def settings_of(recording: Recording) -> Settings:
+    return Settings(
+        dialogue=recording.dialogue,
+        decision=recording.decision,
+        channel=recording.channel,
+        route=recording.route,
+    )
+
+
+def replay(recording: Recording, settings: Settings, engines: Engines) -> tuple[Call, bool]:
+    """The call, and whether it went another way than it did."""
+    repository = AccountRepository(Vault.in_memory(), lambda: recording.started)
+    repository.copy_in(recording.accounts)
+    cohort = _Recalled(recording.neighbours, engines.verifier.cohort({}))
+    members = CohortSample(cohort, recording.names, set())
+    site = Services(settings, repository, engines.verifier, members)
+    playback = Playback(recording)
+    turns = AudioTurns(playback, engines, playback.render, Channel.of(settings.channel))
+    call = Call(site, recording.ring, turns, playback.draw)
+    call.run()
+    return call, playback.parted

@@ -1,0 +1,1 @@
+"""Dialogue scripts, the callers who follow them, and the load test."""

@@ -1,0 +1,71 @@
+"""A script played as audio, through the real engines, faster than real time."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from portero.auth.evidence import Engines, Spoken, Utterance
+from portero.auth.services import MediaResources, Services
+from portero.codecs.audio import RATE
+from portero.codecs.channel import Channel
+from portero.config.settings import DialogueSettings
+from portero.dialogs.actions import Prompt
+from portero.dialogs.state import Outcome
+from portero.errors import PorteroError
+from portero.ivr.call import Call
+from portero.ivr.prompts import Prompts, prompt_ids
+from portero.replay.spotter import Spotter
+from portero.simulation.audio_caller import AudioCaller, ScriptLine
+from portero.simulation.caller import ScriptedCaller
+from portero.simulation.runner import ScriptRunner
+from portero.simulation.script import Script, Step
+from portero.simulation.voices import Splicer
+
+engines = functools.cache(Engines.load)
+
+
+class AudioRunner(ScriptRunner):
+    title = "as audio"
+
+    def __init__(self, script: Script, path: Path) -> None:
+        super().__init__(script, path)
+        self.channel = Channel.of(script.channel)
+        self.splicer = Splicer(self.language, path.parent, script.channel.seed)
+        self.spotter = spotter_for(self.settings.dialogue, self.language.code)
+        voices = {step.voice or call.voice for call in script.calls for step in call.steps}
+        try:
+            for voice in voices:
+                self.splicer.clips(voice)
+        except PorteroError as error:
+            raise PorteroError(f"{path}: {error}") from None
+
+    def cannot(self, step: Step) -> str | None:
+        if step.say and step.say != "name" and not step.say.replace(" ", "").isdecimal():
+            return "the voices can say only digits and `name` (use `play` with a file)"
+        if step.play and not step.play.is_file():
+            return f"there is no file {step.play}"
+        return "this step is make-believe" if step.fault or step.manner == "unsure" else None
+
+    def _open(self) -> Services:
+        self.media = MediaResources.of(self.settings, engines(self.settings.decision))
+        return Services(self.settings, self.repository, self.media.engines.verifier)
+
+    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, Call | None]:
+        audio_caller = AudioCaller(caller, self.spotter, self.splicer)
+        line = ScriptLine(audio_caller, transfers=caller.call.transfer == "works")
+        ended = self._run(caller, self.media.turns(line))
+        audio_caller.finish()
+        return ended
+
+    def _utterance(self, said: str, voice: str) -> Utterance:
+        audio = self.channel.through(np.pad(self.splicer(said, voice), RATE // 4))
+        return Spoken(audio, self.media.engines, self.language, None)
+
+
+@functools.cache
+def spotter_for(rules: DialogueSettings, code: str) -> Spotter:
+    wanted = [Prompt(code, name) for name in prompt_ids()]
+    return Spotter(
+        Prompts(rules), [*wanted, *(Prompt(each, "language") for each in rules.languages)]
+    )

@@ -1,0 +1,124 @@
+"""Many callers at once, each making one verification after another over SIP."""
+
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from portero.codecs.audio import FRAME, FRAME_TIME, Seconds, frames
+from portero.dialogs.actions import Prompt
+from portero.errors import PorteroError
+from portero.ivr.lines.line import HungUp, Key
+from portero.ivr.prompts import DIGITS, Prompts
+from portero.replay.spotter import Spotter
+from portero.simulation.audio import AudioRunner
+from portero.simulation.audio_caller import AudioCaller
+from portero.simulation.caller import ScriptContext, ScriptedCaller
+from portero.simulation.load.phone import Phone
+from portero.simulation.load.rtp_pacer import RtpPacer
+from portero.simulation.script import Script, ScriptedCall
+
+PIN = "402871"
+SCRIPT = Script.model_validate(
+    {
+        "accounts": [{"number": "1", "pin": PIN}],
+        "calls": [{"steps": ["repeat"], "outcome": "granted"}],
+    }
+)
+_HEARD = "ask_account ask_pin repeat repeat_more granted denied goodbye"
+_AGAIN = ("no_input", "no_number", "wrong_length", "wrong_digits")
+RIGHT, BUSY = "right", "turned away as busy"
+_ATTENTION: Seconds = 0.1  # how often a caller listens to what has come
+_ONE_AT_A_TIME = threading.Lock()  # or listeners would crowd the metronome out of the interpreter
+
+
+class Timings(NamedTuple):
+    gaps: list[Seconds]
+    """Between the packets that came."""
+    delays: list[Seconds]
+    """From the end of each thing said to the start of the reply."""
+
+
+def spotter_of(prompts: Prompts) -> Spotter:
+    """Of the few prompts that a verification needs, since each one costs the callers time."""
+    return Spotter(prompts, [Prompt("en", name) for name in (*_HEARD.split(), *_AGAIN, *DIGITS)])
+
+
+def converse(phone: Phone, audio_caller: AudioCaller, pacer: RtpPacer) -> Timings:
+    """In real time, until either end hangs up."""
+    start, arrivals, lags = time.time(), list[float](), list[Seconds]()
+    with pacer.send_queue(phone) as send_queue, suppress(HungUp):
+        while time.time() < (arrivals[-1] if arrivals else start) + 10:
+            with _ONE_AT_A_TIME:
+                for arrival, frame in phone.listen():
+                    arrivals.append(arrival)
+                    if isinstance(act := audio_caller(frame), Key):
+                        phone.press(act.key)
+                    elif act is not None:
+                        send_queue.extend(frames(np.pad(act, (0, FRAME))))
+                        lags.append(time.time() - arrival)
+            time.sleep(_ATTENTION)
+    audio_caller.finish()
+    delays = [
+        count * FRAME_TIME - lag for count, lag in zip(audio_caller.delays, lags, strict=False)
+    ]
+    return Timings(np.diff(arrivals).tolist(), delays)
+
+
+def verification(account: int, owner: bool) -> ScriptedCall:
+    steps = [{"press": "1", "interrupt": True}, {"press": f"{account}#"}, {"say": PIN}, "repeat"]
+    return ScriptedCall.model_validate(
+        {
+            "voice": "alto" if owner else "soprano",
+            "steps": steps,
+            "patient": True,
+            "outcome": "granted",
+        }
+    )
+
+
+class LoadGenerator:
+    def __init__(self, runner: AudioRunner, address: str, pacer: RtpPacer) -> None:
+        self._splicer, self._spotter = runner.splicer, spotter_of(runner.media.prompts)
+        self._address, self._pacer, self._lock = address, pacer, threading.Lock()
+        self.talking = set[Phone]()
+        self.outcomes = Counter[str]()
+        self.asked_again = 0
+        self.delays: list[Seconds] = []
+        self.gaps = Counter[int]()
+        """By whole milliseconds."""
+
+    def keep_calling(self, account: int, start: float, stop: float) -> None:
+        """Nine times in ten as the owner, and otherwise with the PIN and another voice."""
+        time.sleep(max(start - time.monotonic(), 0))
+        rng = random.Random(account)
+        while time.monotonic() < stop:
+            with closing(Phone(self._address, caller=f"bench{account}")) as phone:
+                try:
+                    answered = phone.invite() == 200
+                    outcome = self._verify(phone, account, rng.random() < 0.9) if answered else BUSY
+                except PorteroError:
+                    outcome = "not answered"
+            with self._lock:
+                self.outcomes[outcome] += 1
+            if outcome == BUSY:
+                time.sleep(2)
+
+    def _verify(self, phone: Phone, account: int, owner: bool) -> str:
+        caller = ScriptedCaller(verification(account, owner), ScriptContext(), lambda _: None)
+        audio_caller = AudioCaller(caller, self._spotter, self._splicer)
+        self.talking.add(phone)
+        gaps, delays = converse(phone, audio_caller, self._pacer)
+        self.talking.remove(phone)
+        with self._lock:
+            self.gaps.update(round(1000 * gap) for gap in gaps)
+            self.asked_again += sum(name in _AGAIN for name in caller.all_heard)
+            self.delays += delays
+        right, wrong = ("granted", "denied") if owner else ("denied", "granted")
+        if wrong in caller.all_heard:
+            return f"wrongly {wrong}"
+        return RIGHT if right in caller.all_heard else "no verdict"

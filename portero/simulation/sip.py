@@ -1,0 +1,143 @@
+"""A script played over real SIP calls: to a throw-away server, or to one that is running."""
+
+import itertools
+import socket
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote
+
+import numpy as np
+
+from portero.auth.services import Services
+from portero.codecs.audio import Audio
+from portero.config.fields import split_address
+from portero.config.sip import SipSettings
+from portero.dialogs.state import Outcome
+from portero.errors import PorteroError
+from portero.ivr.call import Call
+from portero.ivr.lines.line import Hold, HungUp, Key
+from portero.ivr.lines.sip.addresses import free_ports
+from portero.ivr.lines.sip.dialler import Dialler
+from portero.ivr.lines.sip.worker_config import WorkerConfig
+from portero.server.server import Server
+from portero.simulation.audio import AudioRunner, engines
+from portero.simulation.audio_caller import AudioCaller
+from portero.simulation.caller import ScriptedCaller
+from portero.simulation.script import Script, Step
+
+# The last of these that a caller heard tells them how the call ended.
+_ENDINGS = {
+    "granted": Outcome.GRANTED,
+    "denied": Outcome.DENIED,
+    "enrolled": Outcome.ENROLLED,
+    "pin_changed": Outcome.PIN_CHANGED,
+    "erased": Outcome.ERASED,
+    "apology": Outcome.FAULT,
+    "change_menu": Outcome.INCOMPLETE,
+}
+
+
+class RemoteRunner(AudioRunner):
+    """The accounts are the tester's own, and the script's settings do not reach the server."""
+
+    title = "against a running server"
+
+    def __init__(self, script: Script, path: Path, address: str = "") -> None:
+        super().__init__(script, path)
+        self.address = address
+        self.delays: list[int] = []
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:  # sends nothing: it asks for the route
+            probe.connect(split_address(self.address))
+            host = probe.getsockname()[0]
+        self.dialler = self._stack.enter_context(
+            Dialler(WorkerConfig(host, 0, host, host, host, srtp="optional"))
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def cannot(self, step: Step) -> str | None:
+        if step.kind in ("wait", "operator") or step.press == "$code":
+            return "this step reaches into the server"
+        return super().cannot(step)
+
+    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, Call | None]:
+        self._dial(caller, {})
+        heard = caller.all_heard
+        endings = [_ENDINGS[name] for name in heard if name in _ENDINGS]
+        asked = "to_agent" in heard and any(
+            isinstance(s, Step) and s.press == "0" for s in caller.told[-2:]
+        )
+        return Outcome.AGENT if asked else endings[-1] if endings else Outcome.INCOMPLETE, None
+
+    def _dial(self, caller: ScriptedCaller, headers: dict[str, str]) -> None:
+        audio_caller = AudioCaller(caller, self.spotter, self.splicer)
+        target = f"sip:{quote(self._dialled(caller) or 'portero', '+')}@{self.address}"
+        with self.dialler.line() as line:
+            if not line.dial(target, caller.call.caller, headers):
+                raise PorteroError(f"{target} did not take the call: {line.ending}")
+            with suppress(HungUp):
+                while True:
+                    received = line.receive()
+                    act = None if isinstance(received, Key | Hold) else audio_caller(received)
+                    if isinstance(act, Key):
+                        line.press(act.key)
+                    elif isinstance(act, np.ndarray):
+                        line.play(self._sent(act))
+        audio_caller.finish()
+        self.delays += audio_caller.delays
+
+    def _sent(self, audio: Audio) -> Audio:
+        return self.channel.through(audio)
+
+
+class SipRunner(RemoteRunner):
+    title = "over SIP"
+
+    def __init__(self, script: Script, path: Path) -> None:
+        super().__init__(script, path, f"127.0.0.1:{free_ports(1)[0]}")
+        if script.route.service or script.route.agent:
+            raise PorteroError(
+                f"{path}: its route would call other hosts, so it cannot be run {self.title}"
+            )
+        self._tags = itertools.count()
+        self._ended: dict[str, Call] = {}
+        self._news = threading.Condition()
+
+    def __enter__(self) -> Self:
+        AudioRunner.__enter__(self)
+        return super().__enter__()
+
+    def cannot(self, step: Step) -> str | None:
+        return AudioRunner.cannot(self, step)
+
+    def _open(self) -> Services:
+        settings = self.settings.model_copy(update={"sip": SipSettings(listen=self.address)})
+        server = Server(settings, self.repository, engines(settings.decision))
+        server.on_call_end = self._keep
+        self._stack.enter_context(server.running())
+        self.media = server.media
+        return server.site
+
+    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, Call | None]:
+        tag = str(next(self._tags))
+        self._dial(caller, {"X-Portero-Tag": tag})
+        with self._news:
+            if not self._news.wait_for(lambda: tag in self._ended, 30):
+                raise PorteroError("the throw-away server lost a call")
+        call = self._ended.pop(tag)
+        return call.dialogue.state.outcome, call
+
+    def _keep(self, call: Call, headers: dict[str, str]) -> None:
+        with self._news:
+            self._ended[headers.get("x-portero-tag", "")] = call
+            self._news.notify_all()
+
+    def _sent(self, audio: Audio) -> Audio:
+        return audio  # the server's own channel setting does it, with noise between turns too

@@ -1,0 +1,131 @@
+"""A script run as text: the real dialogue, desk and accounts, with no audio and no models."""
+
+import functools
+import itertools
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from portero.auth.evidence import Utterance
+from portero.codecs.audio import Seconds
+from portero.dialogs.actions import Ask, Prompt
+from portero.dialogs.events import Keyed, Signal
+from portero.engines.activity import Speech
+from portero.engines.recognition.recogniser import Reading, Recognition
+from portero.engines.speaker.calibration import Calibration, Fusion
+from portero.engines.speaker.verifier import SpeakerVerifier
+from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint
+from portero.engines.spectra import Floats, unit
+from portero.errors import PorteroError
+from portero.ivr.lines.line import Handover, HungUp
+from portero.ivr.turns import NO_INPUT, entry, is_whole
+from portero.languages.grammar import Grammar
+from portero.languages.language import Language
+from portero.simulation.caller import ScriptedCaller
+
+_TURN: Seconds = 5
+_UNSURE = 0.5  # an unsure utterance's likeness to its own voice
+
+
+@functools.cache
+def _summary(voice: str, likeness: float = 1) -> Floats:
+    direction = unit(
+        np.random.default_rng(zlib.crc32(voice.encode())).standard_normal(1024, np.float32)
+    )
+    return np.append(likeness * direction, np.float32(1))
+
+
+class _ByName:
+    """A verifier to which every voice is a random direction, picked by its name."""
+
+    def measure(self, speech: Speech) -> Floats:
+        raise PorteroError("a script that is run as text has no audio")
+
+    def model(self, summary: Floats) -> Floats:
+        """A summary is the directions added up, and then their number."""
+        return unit(summary[:-1])
+
+    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
+        return float(owner @ summary[:-1] / summary[-1])
+
+
+def voices() -> SpeakerVerifier:
+    fusion = Fusion(weights={"name": 30, "bias": -15}, margin=0, no_cohort=0)
+    cohort = [Voiceprint(9, 30, {"name": _summary(f"stranger {n}")}) for n in range(6)]
+    return SpeakerVerifier({"name": _ByName()}, Calibration(fusions={"name": fusion}), cohort)
+
+
+@dataclass(frozen=True)
+class Written:
+    recognition: Recognition
+    sample: SpeakerStats
+    fingerprint: bytes
+    name: bytes
+    flaw: str | None
+
+    @property
+    def enrolment_sample(self) -> SpeakerStats:
+        return self.sample
+
+    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
+        return self.fingerprint in fingerprints
+
+    def names(self, known: Mapping[str, bytes]) -> str | None:
+        found = [number for number, name in known.items() if name == self.name]
+        return found[0] if len(found) == 1 else None
+
+
+class Writer:
+    """Makes utterances out of text."""
+
+    def __init__(self) -> None:
+        self._takes = itertools.count()
+        self._last: dict[tuple[str, str], bytes] = {}
+
+    def __call__(
+        self, text: str, voice: str, grammar: Grammar, length: int | None, manner: str | None = None
+    ) -> Written:
+        digits = text.replace(" ", "")
+        readings = {digits: 0} if digits.isdecimal() else grammar.readings(text.lower().split())
+        ranked = sorted(readings, key=lambda each: (len(each) != length, readings[each]))
+        if manner != "replayed" or (voice, text) not in self._last:
+            self._last[voice, text] = b"%d" % next(self._takes)
+        return Written(
+            Recognition(tuple(Reading(each, 10) for each in ranked[:1]), 1),
+            SpeakerStats(3, 30, {"name": _summary(voice, _UNSURE if manner == "unsure" else 1)}),
+            self._last[voice, text],
+            (voice if text == "name" else text).encode(),
+            "too_quiet" if manner == "quiet" else None,
+        )
+
+
+class TextTurns:
+    def __init__(self, caller: ScriptedCaller, write: Writer) -> None:
+        self._caller, self._write = caller, write
+        self.now: Seconds = 0
+
+    def say(self, prompts: Sequence[Prompt]) -> None:
+        self._caller.hear(prompts)
+
+    def wait(self, seconds: Seconds) -> None:
+        self.now += seconds
+
+    def transfer(self, handover: Handover) -> bool:
+        return self._caller.call.transfer == "works"
+
+    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
+        self._caller.hear(ask.prompts)
+        self.wait(_TURN)
+        if (step := self._caller.answer()) is None:
+            raise HungUp
+        if step.fault:
+            raise PorteroError("the script asked for a fault")
+        if step.press:
+            prefixes = itertools.accumulate(step.press)
+            return entry(next((keys for keys in prefixes if is_whole(keys, ask)), step.press))
+        if step.say and ask.speech:
+            return self._write(step.say, str(step.voice), language.grammar, ask.length, step.manner)
+        self.wait(NO_INPUT)
+        return Signal.SILENCE
