@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from portero.accounts import backup, erasure
+from portero.accounts import backup, expiry
 from portero.accounts.account import Enrolment, Secret
 from portero.accounts.call_accounts import CallAccounts
 from portero.accounts.keys import Damaged
@@ -137,7 +137,8 @@ def test_an_unused_voiceprint_expires_after_three_years(repository, clock):
     enrolled(repository)
     clock.ahead = 3 * 365 * DAY + 60
     assert visit(repository).begin("1001").obstacle == "not_enrolled"
-    erasure.expire(repository, Settings())
+    repository.confirm_clock("test")
+    expiry.expire(repository, Settings())
     assert repository.existing("1001").enrolment is None
     assert not list(repository.enrolled())
 
@@ -216,7 +217,7 @@ def test_a_store_from_a_newer_portero_is_left_alone(home):
     portero("accounts", "add", "1001")
     with sqlite3.connect(home / "portero.db") as db:
         db.execute(
-            "UPDATE entries SET value = ? WHERE key = 'format'", [b'{"version": 2, "key": ""}']
+            "UPDATE entries SET value = ? WHERE key = 'format'", [b'{"version": 3, "key": ""}']
         )
     assert "upgrade Portero" in portero("accounts", "add", "1002", status=2).stderr
 

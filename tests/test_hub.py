@@ -9,10 +9,12 @@ import threading
 
 import pytest
 
-from portero.engines.hub import cache
+from portero.engines.hub import built, cache
 from portero.engines.recognition import whisper
 from portero.engines.speaker import campp
 from portero.errors import PorteroError
+from portero.private_files import new_file
+from tests.support import program
 
 WEIGHTS = os.urandom(300_000)
 DIGEST = hashlib.sha256(WEIGHTS).hexdigest()
@@ -134,3 +136,33 @@ def test_half_a_copy_of_campp_is_refused(neural, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(PorteroError, match="not the whole of CAM"):
         campp.Network(half)
+
+
+def test_what_a_killed_conversion_left_is_removed_and_a_running_ones_is_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    cache().mkdir()
+    (cache() / "graph.4242.partial").write_bytes(b"half")
+    with new_file(cache() / "other.onnx") as running:
+        running.write(bytes(100_000))
+        built("graph.onnx", lambda: b"whole")
+    assert sorted(path.name for path in cache().iterdir()) == ["graph.onnx", "other.onnx"]
+
+
+def test_a_warm_run_opens_no_connection_and_leaves_no_telemetry(engines, tmp_path, monkeypatch):
+    for name in [name for name in os.environ if "TELEMETRY" in name or name == "CI"]:
+        monkeypatch.delenv(name)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / "portero").symlink_to(cache())
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # where CAM++ is absent, it is not asked for
+    # No socket can be made, so that nothing leaves the machine even if this test fails.
+    traced = ["-f", "-qq", "--seccomp-bpf", "-e", "trace=socket", "-e", "inject=socket:error=EPERM"]
+    before, trace = set(tmp_path.rglob("*")), tmp_path / "trace"
+    run = (
+        "from portero.auth.evidence import Engines; from portero.config.settings import Settings;"
+        "Engines.load(Settings().decision)"
+    )
+    subprocess.run([program("strace"), *traced, "-o", trace, sys.executable, "-c", run], check=True)
+    assert "AF_INET" not in trace.read_text()
+    assert set(tmp_path.rglob("*")) - before == {trace}

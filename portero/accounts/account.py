@@ -4,7 +4,7 @@ import hmac
 import secrets
 from typing import Literal, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from portero.accounts.lockout import Lockout
 from portero.accounts.record import DAY, Record
@@ -61,6 +61,8 @@ class Summary(Record):
     state: str
     label: str
     phone: str
+    """The first of the phones."""
+    phones: tuple[str, ...]
     failures: int
     alerts: int
     locked_until: float | None
@@ -73,18 +75,34 @@ class Account(Record):
     version: Literal[1] = 1
     number: str
     label: str = ""
-    phone: str = ""
-    """A caller's number that picks this account."""
+    phones: tuple[str, ...] = ()
+    """Callers' numbers that pick this account, unless another account has them too."""
+    suspended: bool = False
+    """An operator has barred it: every call is denied, and nothing of it expires."""
     open: bool = False
     """Portero gave out the number, in an open enrolment."""
     created: float
     changed: float = 0
+    """Grows with every change, even if the clock goes back. A restore compares it."""
     erased: float = 0
     code: Code | None = None
     enrolment: Enrolment | None = None
     lockout: Lockout = Field(default_factory=Lockout)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: object) -> object:
+        if isinstance(stored, dict) and stored.get("phone"):
+            return stored | {"phones": (stored["phone"],)}
+        return stored
+
+    @property
+    def is_blank(self) -> bool:
+        """Erased, and not taken into use again."""
+        return bool(self.erased and not (self.enrolment or self.code or self.label or self.phones))
+
     def live_enrolment(self, now: float) -> Enrolment | None:
+        """What a call may be checked against. One that seems too old is not yet free to destroy."""
         enrolment = self.enrolment
         return enrolment if enrolment and now < enrolment.last_used + UNUSED_LIFE else None
 
@@ -93,7 +111,8 @@ class Account(Record):
             number=self.number,
             state=self.state(now),
             label=self.label,
-            phone=self.phone,
+            phone=self.phones[0] if self.phones else "",
+            phones=self.phones,
             failures=self.lockout.count(now),
             alerts=self.lockout.lasting(now),
             locked_until=self.lockout.until if now < self.lockout.until else None,
@@ -103,8 +122,10 @@ class Account(Record):
         )
 
     def state(self, now: float) -> str:
+        if self.suspended:
+            return "suspended"
         if self.live_enrolment(now):
             return "locked" if now < self.lockout.until else "enrolled"
         if self.code and self.code.is_live(now):
             return "awaiting enrolment"
-        return "erased" if self.erased else "needs a code"
+        return "erased" if self.erased and not self.enrolment else "needs a code"

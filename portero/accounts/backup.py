@@ -1,58 +1,68 @@
-"""Backups: a header, then each entry as it is sealed, then their count. One JSON value a line."""
+"""What a backup holds, and how a restore joins it to a store."""
 
-import base64
+import functools
 import itertools
-import json
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from portero.accounts import backup_file
 from portero.accounts.account import Account
-from portero.accounts.erasure import erasures
+from portero.accounts.erasure import EXPIRED
 from portero.accounts.keys import Damaged, Keyring
-from portero.accounts.repository import (
-    ACCOUNTS,
-    AUDIT,
-    CALLS,
-    OUTBOX,
-    SECRETS,
-    AccountRepository,
-    Transaction,
-)
-from portero.accounts.vault import FORMAT
-from portero.errors import PorteroError
-from portero.private_files import new_file
+from portero.accounts.layout import ACCOUNTS, INDEXES, SECRETS, SHORT_LIVED
+from portero.accounts.ledger import Ledger
+from portero.accounts.repository import AccountRepository, Transaction
+from portero.accounts.vault import OnDamage, VaultTransaction, warn
+from portero.errors import StoreDown
 
-_KEPT = (ACCOUNTS, AUDIT, CALLS, OUTBOX, SECRETS + "token")  # the indexes are made again
+_LEFT_OUT = INDEXES + SHORT_LIVED
+_TOKEN_KEY = SECRETS + "token"
 _BATCH = 500
 
+log = logging.getLogger(__name__)
 
-def back_up(repository: AccountRepository, by: str, path: Path) -> int:
-    """Returns the number of accounts. An existing file is never overwritten."""
-    repository.write(by, lambda transaction: transaction.note("backed_up", ""))
-    counts = Counter[str]()
+
+def back_up(repository: AccountRepository, by: str, path: Path, on_damage: OnDamage = warn) -> int:
+    """Returns the number of sound accounts. An existing file is never overwritten."""
     try:
-        with new_file(path) as file:
-            file.write(_line({"portero_backup": FORMAT, "key": repository.vault.key_id()}))
-            for prefix in _KEPT:
-                for key, sealed in repository.vault.sealed(prefix):
-                    repository.vault.keyring.open(key, sealed)
-                    file.write(_line([key, base64.b64encode(sealed).decode()]))
-                    counts[prefix] += 1
-            file.write(_line(counts.total()))
-    except OSError as error:
-        raise PorteroError(f"{path}: {error.strerror}") from None
-    return counts[ACCOUNTS]
+        repository.write(by, lambda transaction: transaction.note("backed_up", ""))
+    except StoreDown as error:  # a failing disk is when a backup matters most
+        log.warning("the audit trail will not show this backup: %s", error)
+    vault, accounts = repository.vault, 0
+
+    def entries() -> Iterator[tuple[str, bytes]]:
+        nonlocal accounts
+        for key, sealed in vault.sealed(""):
+            if not key.startswith(_LEFT_OUT):
+                try:
+                    vault.keyring.open(key, sealed)
+                    accounts += key.startswith(ACCOUNTS)
+                except Damaged as damage:
+                    on_damage(damage)  # it is copied all the same: its key may yet be found
+                yield key, sealed
+
+    backup_file.write(path, vault.key_id(), entries())
+    return accounts
 
 
-def restore(repository: AccountRepository, by: str, path: Path) -> Counter[str]:
+def check(path: Path, keyring: Keyring) -> dict[str, bytes]:
+    """Refuse a backup that is not whole, or whose key is missing. Returns its secrets."""
+    entries = backup_file.read(path, keyring, lambda _: None)
+    return {key: value for key, value in entries if key.startswith(SECRETS)}
+
+
+def restore(
+    repository: AccountRepository, by: str, path: Path, on_damage: OnDamage = warn
+) -> Counter[str]:
     """Bring back what the store lacks. Counts the accounts restored, and those kept."""
-    check(path, repository.vault.keyring)
-    erased, entries, counts = (
-        erasures(repository),
-        _entries(path, repository.vault.keyring),
-        Counter[str](),
-    )
+    vault, counts = repository.vault, Counter[str]()
+    erased, secrets = Ledger(repository.home).read(), check(path, vault.keyring)
+    in_use = any(repository.enrolled())
+    if vault.transact(functools.partial(_merge_secrets, secrets, in_use)):
+        log.warning("this site keeps its own key for tokens, which is not the backup's")
+    entries = backup_file.read(path, vault.keyring, on_damage)
     while batch := list(itertools.islice(entries, _BATCH)):
         counts.update(
             repository.write(
@@ -65,19 +75,20 @@ def restore(repository: AccountRepository, by: str, path: Path) -> Counter[str]:
     return counts
 
 
-def check(path: Path, keyring: Keyring) -> None:
-    """Refuse a backup that is not whole, or whose key is missing."""
-    for _ in _entries(path, keyring):
-        pass
+def _merge_secrets(secrets: dict[str, bytes], in_use: bool, entries: VaultTransaction) -> bool:
+    """Returns whether the store keeps another key for tokens.
 
-
-def _line(value: object) -> bytes:
-    return f"{json.dumps(value)}\n".encode()
+    Services trust the backup's. A store where nobody has enrolled has signed nothing with its own.
+    """
+    for key, value in secrets.items():
+        if _sound(entries, key) is None or (key == _TOKEN_KEY and not in_use):
+            entries.put(key, value)
+    return _TOKEN_KEY in secrets and entries.get(_TOKEN_KEY) != secrets[_TOKEN_KEY]
 
 
 def _merge(transaction: Transaction, key: str, value: bytes, erased: dict[str, float]) -> str:
     if not key.startswith(ACCOUNTS):
-        if transaction.entries.get(key) is None:
+        if _sound(transaction.entries, key) is None:
             transaction.entries.put(key, value)
         return "other"
     saved = Account.model_validate_json(value)
@@ -85,30 +96,32 @@ def _merge(transaction: Transaction, key: str, value: bytes, erased: dict[str, f
         current = transaction.account(saved.number)
     except Damaged:
         current = None
-    if current and max(current.changed, current.erased) >= saved.changed:
+        transaction.untie_all(saved.number)
+    if current and _expired_early(transaction, current, saved):
+        transaction.save(current, saved.but(suspended=current.suspended))
+        return "restored"
+    if current and current.changed >= saved.changed:
+        transaction.index(current)
         return "kept"
-    if (when := erased.get(saved.number, 0)) > saved.changed:
+    if (when := erased.get(saved.number, 0)) > saved.changed and not saved.is_blank:
         blank = Account(number=saved.number, open=saved.open, created=saved.created, erased=when)
-        transaction.save(current, blank)
+        transaction.save(current, blank.but(suspended=saved.suspended), changed=when)
         return "kept"
     transaction.save(current, saved, changed=saved.changed)
     return "restored"
 
 
-def _entries(path: Path, keyring: Keyring) -> Iterator[tuple[str, bytes]]:
+def _expired_early(transaction: Transaction, current: Account, saved: Account) -> bool:
+    """Whether a wrong clock took the voiceprint, and nobody ever asked for its erasure."""
+    if not (current.is_blank and saved.live_enrolment(transaction.now)):
+        return False
+    damage: list[Damaged] = []
+    events = {entry.event for entry in transaction.repository.trail(saved.number, damage.append)}
+    return EXPIRED in events and "erased" not in events and not damage
+
+
+def _sound(entries: VaultTransaction, key: str) -> bytes | None:
     try:
-        with path.open() as file:
-            header = json.loads(file.readline(1000))
-            if header["portero_backup"] > FORMAT:
-                raise PorteroError(f"{path}: made by a newer Portero; upgrade to restore it")
-            keyring.key(header["key"], str(path))
-            for count, line in enumerate(map(json.loads, file)):
-                if line == count:
-                    return
-                key, sealed = line
-                yield key, keyring.open(key, base64.b64decode(sealed))
-    except OSError as error:
-        raise PorteroError(f"{path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
-        pass
-    raise PorteroError(f"{path}: not a whole backup; nothing was restored")
+        return entries.get(key)
+    except Damaged:
+        return None

@@ -1,15 +1,39 @@
-"""Erasure, on request and when things expire."""
+"""Erasure. The record goes in one write, which also notes that its traces have still to go.
 
-from collections.abc import Callable
-from pathlib import Path
+The traces are recordings, and old copies in the store's own files. The note stays until they are
+gone, so an erasure that is cut short is taken up again.
+"""
 
-from portero.accounts.account import UNUSED_LIFE, Account
+import functools
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
-from portero.accounts.record import DAY, AuditEntry
-from portero.accounts.repository import CALLS, SOURCES, AccountRepository, Transaction
+from portero.accounts.layout import CONVERSATIONS, CONVERSATIONS_OF, ERASING
+from portero.accounts.ledger import Ledger
+from portero.accounts.record import Record
+from portero.accounts.repository import AccountRepository, Transaction
+from portero.accounts.vault import VaultTransaction
 from portero.config.settings import Settings
+from portero.errors import PorteroError, StoreDown
+from portero.private_files import remove_abandoned
 
-_CALL_LIFE = 30 * DAY
+EXPIRED = "expired"
+"""The event of an erasure that nobody asked for. A restore may undo that kind."""
+
+log = logging.getLogger(__name__)
+
+
+class Unfinished(StoreDown):
+    """An account's record is erased, and some of its traces are not, as yet."""
+
+
+class _Pending(Record):
+    number: str
+    changed: float
+    requested: bool
 
 
 def erase(
@@ -20,71 +44,133 @@ def erase(
     *,
     only_if: Callable[[Account], bool] | None = None,
     event: str = "erased",
+    finish: bool = True,
 ) -> bool:
-    """Leave only the number and the audit trail. Returns False if `only_if` does not hold."""
+    """Leave only the number and the audit trail. Returns False if `only_if` does not hold.
+
+    With `finish`, a short try is made at the traces, and the log says if some are left to `resume`.
+    """
+    decided = False
 
     def blank(transaction: Transaction) -> bool:
+        nonlocal decided
         try:
             account: Account | None = transaction.existing(number)
         except Damaged:
             account = None  # nothing can be read of it, and still it must go
-        if only_if and not (account and only_if(account)):
-            return False
-        left = Account(number=number, created=transaction.now, erased=transaction.now)
-        transaction.save(
-            account, left.but(open=account.open, created=account.created) if account else left
+        decided = not only_if or bool(account and only_if(account))
+        if decided:
+            _blank(transaction, number, account, event)
+            if finish:
+                transaction.entries.afterwards.append(lambda: try_to_resume(repository, settings))
+        return decided
+
+    try:
+        return repository.write(by, blank)
+    except StoreDown:
+        if not settings.recordings.folder or (only_if and not decided):
+            raise
+    # The disk may be full, and then the recordings are what can make room.
+    repository.existing(number)
+    _remove_recordings(settings, number)
+    try:
+        return repository.write(by, blank)
+    except StoreDown as error:
+        raise StoreDown(f"{error}. Only the recordings of {number} are erased; try again") from None
+
+
+def unfinished(repository: AccountRepository) -> list[str]:
+    return [key.removeprefix(ERASING) for key, _ in repository.vault.sealed(ERASING)]
+
+
+def resume(repository: AccountRepository, settings: Settings, seconds: float = 120) -> None:
+    """Remove the traces of erased accounts, or raise `Unfinished`. Quick if there are none."""
+    vault, ledger = repository.vault, Ledger(repository.home)
+    ledger.make_private()
+    if not (notes := dict(vault.items(ERASING))):
+        return
+    pending = [_Pending.model_validate_json(value) for value in notes.values()]
+    steps: list[Callable[[], object]] = [
+        *(functools.partial(_remove_earlier_recordings, repository, settings, n) for n in pending),
+        lambda: _record(ledger, pending),
+        lambda: vault.store.scrub(seconds),
+    ]
+    problems = [problem for step in steps if (problem := _failure(step))]
+    if problem := next(iter(problems), "") or _failure(
+        lambda: vault.transact(functools.partial(_close, notes))
+    ):
+        more = f" and {len(pending) - 1} more" if len(pending) > 1 else ""
+        raise Unfinished(
+            f"the erasure of account {pending[0].number}{more} is not finished: {problem}. The"
+            " record is gone; `serve`, or the next command that changes accounts, removes the rest"
         )
-        transaction.note(event, number)
-        return True
-
-    if not repository.write(by, blank):
-        return False
-    if ledger := _ledger(repository):
-        with ledger.open("a") as file:
-            print(number, repository.clock(), file=file)
-    if settings.recordings.folder:
-        for recording in settings.recordings.folder.glob(f"*-{number}-*.call"):
-            recording.unlink(missing_ok=True)
-    repository.vault.store.scrub()
-    return True
 
 
-def erasures(repository: AccountRepository) -> dict[str, float]:
-    """When this host erased each account. It outlives the store, so that a restore honours it."""
-    ledger = _ledger(repository)
-    lines = ledger.read_text().splitlines() if ledger and ledger.exists() else []
-    return {number: float(time) for number, time in map(str.split, lines)}
+def try_to_resume(repository: AccountRepository, settings: Settings) -> None:
+    """For someone who is waiting for something else."""
+    try:
+        resume(repository, settings, seconds=2)
+    except Unfinished as error:
+        log.warning("%s", error)
 
 
-def expire(repository: AccountRepository, settings: Settings) -> None:
-    """Erase unused voiceprints, and drop old recordings and notes of calls."""
-    now = repository.clock()
-    for number in repository.enrolled(before=now - UNUSED_LIFE):
-        try:
-            if (account := repository.account(number)) and _expired(account, now):
-                erase(
-                    repository,
-                    settings,
-                    "expiry",
-                    number,
-                    only_if=lambda each: _expired(each, now),
-                    event="expired",
-                )
-        except Damaged:
-            continue
-    for prefix, life in ((CALLS, _CALL_LIFE), (SOURCES, DAY)):
-        for key, value in repository.vault.items(prefix):
-            if AuditEntry.model_validate_json(value).time < now - life:
-                repository.vault.delete(key)
-    if settings.recordings.folder:
-        for recording in settings.recordings.folder.glob("*.call"):
-            if recording.stat().st_mtime < now - settings.recordings.days * DAY:
-                recording.unlink(missing_ok=True)
+def _blank(transaction: Transaction, number: str, account: Account | None, event: str) -> None:
+    left = Account(number=number, created=transaction.now, erased=transaction.now)
+    if account:
+        left = left.but(open=account.open, created=account.created, suspended=account.suspended)
+    else:
+        transaction.untie_all(number)
+    left = transaction.save(account, left)
+    transaction.note(event, number)
+    entries, index = transaction.entries, f"{CONVERSATIONS_OF}{number}/"
+    for key, _ in transaction.repository.vault.sealed(index):
+        entries.put(key, None)
+        entries.put(CONVERSATIONS + key.removeprefix(index), None)
+    pending = _Pending(number=number, changed=left.changed, requested=event != EXPIRED)
+    entries.put(ERASING + number, pending.model_dump_json().encode())
 
 
-def _expired(account: Account, now: float) -> bool:
-    return account.enrolment is not None and account.live_enrolment(now) is None
+def _record(ledger: Ledger, pending: Iterable[_Pending]) -> None:
+    known: dict[str, float] = {}
+    with suppress(PorteroError):  # a bad line must not keep this erasure out
+        known = ledger.read()
+    new = (each for each in pending if each.requested and each.changed > known.get(each.number, 0))
+    ledger.add({each.number: each.changed for each in new})
 
 
-def _ledger(repository: AccountRepository) -> Path | None:
-    return repository.home / "erasures.txt" if repository.home else None
+def _remove_earlier_recordings(
+    repository: AccountRepository, settings: Settings, pending: _Pending
+) -> None:
+    """The account may have enrolled again while its erasure waited."""
+    account = None
+    with suppress(Damaged):
+        account = repository.account(pending.number)
+    again = account.enrolment if account else None
+    _remove_recordings(settings, pending.number, again.consented if again else float("inf"))
+
+
+def _remove_recordings(settings: Settings, number: str, before: float = float("inf")) -> None:
+    if (folder := settings.recordings.folder) and folder.exists():
+        for path in folder.iterdir():  # `glob` would say nothing of a folder that it cannot read
+            if path.suffix == ".call" and f"-{number}-" in path.name:
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime < before:
+                        path.unlink()
+        remove_abandoned(folder, f"*-{number}-*.call.*")
+
+
+def _close(notes: dict[str, bytes], entries: VaultTransaction) -> None:
+    for key, value in notes.items():
+        if entries.get(key) == value:  # or it has been erased once more meanwhile
+            entries.put(key, None)
+
+
+def _failure(step: Callable[[], object]) -> str:
+    """One step that fails must not keep the others from being done."""
+    try:
+        step()
+    except PorteroError as error:
+        return str(error)
+    except OSError as error:
+        return f"{error.filename or 'erasures.txt'}: {error.strerror}"
+    return ""

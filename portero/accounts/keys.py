@@ -57,6 +57,8 @@ class Keyring:
     def open(self, place: str, sealed: bytes) -> bytes:
         nonce, rest = sealed[_ID : _ID + _NONCE], sealed[_ID + _NONCE :]
         try:
+            if not rest:
+                raise InvalidTag
             return self.key(sealed[:_ID].hex(), place).decrypt(nonce, rest, place.encode())
         except (InvalidTag, ValueError):
             raise Damaged(f"{place} is damaged; restore it from a backup") from None
@@ -65,7 +67,7 @@ class Keyring:
         if key_id not in self._keys and key_id not in self._load(needed_by):
             raise Damaged(
                 f"{needed_by} needs the key {key_id}, which {self.path} does not have;"
-                " put back the key file that it was sealed with"
+                " put back the key file that it was sealed with, or else it is damaged"
             )
         return self._keys[key_id]
 

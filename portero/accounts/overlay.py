@@ -21,5 +21,8 @@ class Overlay:
         self._changes |= {change.key: change.new for change in changes}
         return True
 
-    def scrub(self) -> None:
+    def check_writable(self) -> None:
+        pass
+
+    def scrub(self, seconds: float) -> None:
         pass

@@ -3,24 +3,27 @@
 import functools
 import hashlib
 import hmac
+import itertools
 import math
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
+from portero.accounts import layout
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
 from portero.accounts.record import AuditEntry
-from portero.accounts.vault import Vault, VaultTransaction
+from portero.accounts.site_time import TICK, SiteTime
+from portero.accounts.vault import OnDamage, Vault, VaultTransaction, warn
 from portero.config.settings import Settings
-from portero.errors import NoSuchAccount, PorteroError
+from portero.errors import NoSuchAccount
 
-ACCOUNTS, AUDIT, OUTBOX = "account/", "audit/", "outbox/"
-CALLS, SOURCES = "call/", "source/"
-SECRETS = "secret/"
-_ENROLLED, _PHONES = "enrolled/", "phone/"
+ACCOUNTS, AUDIT, OUTBOX = layout.ACCOUNTS, layout.AUDIT, layout.OUTBOX
+CALLS, SOURCES, SECRETS = layout.CALLS, layout.SOURCES, layout.SECRETS
+_SAMPLE = 200
 
 T = TypeVar("T")
 
@@ -29,8 +32,9 @@ class AccountRepository:
     def __init__(
         self, vault: Vault, clock: Callable[[], float] = time.time, home: Path | None = None
     ) -> None:
-        """`home` is the state folder. A temporary store has none."""
+        """`home` is the state folder. A temporary store has none, and its clock is believed."""
         self.vault, self.clock, self.home = vault, clock, home
+        self._time: SiteTime | None = None
 
     @classmethod
     def open(cls, settings: Settings, clock: Callable[[], float] = time.time) -> Self:
@@ -38,7 +42,39 @@ class AccountRepository:
 
     def write(self, by: str, work: Callable[["Transaction"], T]) -> T:
         """Make changes and note them in the audit trail, in one write."""
-        return self.vault.transact(lambda entries: work(Transaction(self, entries, by)))
+        known = self._time
+        if known is None or abs(self.clock() - known.seen) > TICK:
+            known = self.site_time()
+        return self.vault.transact(lambda entries: work(Transaction(self, entries, by, known)))
+
+    def site_time(self) -> SiteTime:
+        """Compare the clock with the time that the site has seen pass. Every write does so too."""
+        now = self.clock()
+
+        def advance(entries: VaultTransaction) -> SiteTime:
+            try:
+                stored = entries.get(layout.CLOCK)
+            except Damaged:
+                stored = None
+            last = SiteTime.model_validate_json(stored) if stored else self._last_active(now)
+            known = last.at(now)
+            if not stored or abs(now - last.seen) > TICK:
+                entries.put(layout.CLOCK, known.model_dump_json().encode())
+            return known
+
+        self._time = self.vault.transact(advance) if self.home else SiteTime.certain(now)
+        return self._time
+
+    def confirm_clock(self, by: str) -> None:
+        """Take an operator's word that the clock is right."""
+
+        def confirm(transaction: Transaction) -> None:
+            known = self.site_time().but(confirmed=transaction.now)
+            transaction.entries.put(layout.CLOCK, known.model_dump_json().encode())
+            transaction.note("clock_confirmed", "")
+
+        self.write(by, confirm)
+        self._time = None
 
     def copy_in(self, accounts: Sequence[Account]) -> None:
         """For a temporary store. Nothing is added to the audit trail."""
@@ -55,9 +91,7 @@ class AccountRepository:
     def existing(self, number: str) -> Account:
         return _found(self.account(number), number)
 
-    def accounts(
-        self, start: str = "", on_damage: Callable[[Damaged], None] | None = None
-    ) -> Iterator[Account]:
+    def accounts(self, start: str = "", on_damage: OnDamage | None = None) -> Iterator[Account]:
         """A damaged record raises, unless `on_damage` takes it."""
         for key, sealed in self.vault.sealed(ACCOUNTS, start):
             try:
@@ -69,14 +103,20 @@ class AccountRepository:
 
     def enrolled(self, before: float = math.inf) -> Iterator[str]:
         """The numbers of enrolled accounts, shuffled but always in the same order."""
-        entries = (value.decode().split() for _, value in self.vault.items(_ENROLLED))
+        entries = (value.decode().split() for _, value in self.vault.items(layout.ENROLLED))
         return (number for number, since in entries if float(since) < before)
 
     def tied_to(self, phone: str) -> str:
-        return (self.vault.get(self.phone_key(phone)) or b"").decode() if phone else ""
+        """The account that a caller's number picks. One that several accounts share picks none."""
+        try:
+            numbers = (self.vault.get(self.phone_key(phone)) or b"").split() if phone else []
+        except Damaged as damage:
+            warn(damage)  # the caller can still key their account
+            return ""
+        return numbers[0].decode() if len(numbers) == 1 else ""
 
-    def trail(self, account: str) -> Iterator[AuditEntry]:
-        entries = self.vault.items(f"{AUDIT}{account}/")
+    def trail(self, account: str, on_damage: OnDamage = warn) -> Iterator[AuditEntry]:
+        entries = self.vault.items(f"{AUDIT}{account}/", on_damage=on_damage)
         return (AuditEntry.model_validate_json(value) for _, value in entries)
 
     def call(self, call_id: str) -> AuditEntry | None:
@@ -98,18 +138,31 @@ class AccountRepository:
         return hmac.digest(self._alias_key, text.encode(), "sha256")[:16].hex()
 
     def phone_key(self, phone: str) -> str:
-        return _PHONES + self.alias(phone.lstrip("+"))
+        return layout.PHONES + self.alias(phone.lstrip("+"))
 
     @functools.cached_property
     def _alias_key(self) -> bytes:
         return self.secret("alias")
 
+    def _last_active(self, now: float) -> SiteTime:
+        """For a store that has not kept the time: the latest in a sample of its records."""
+        times = [
+            *(each.changed for each in itertools.islice(self.accounts("", warn), _SAMPLE)),
+            *(
+                AuditEntry.model_validate_json(value).time
+                for _, value in itertools.islice(self.vault.items(CALLS), 10 * _SAMPLE)
+            ),
+        ]
+        return SiteTime.certain(max(times, default=now))
+
 
 class Transaction:
     """Changes that are stored together or not at all."""
 
-    def __init__(self, repository: AccountRepository, entries: VaultTransaction, by: str) -> None:
-        self.repository, self.entries, self.by = repository, entries, by
+    def __init__(
+        self, repository: AccountRepository, entries: VaultTransaction, by: str, time: SiteTime
+    ) -> None:
+        self.repository, self.entries, self.by, self.time = repository, entries, by, time
         self.now = repository.clock()
 
     def account(self, number: str) -> Account | None:
@@ -118,21 +171,38 @@ class Transaction:
     def existing(self, number: str) -> Account:
         return _found(self.account(number), number)
 
-    def save(self, before: Account | None, account: Account, changed: float = 0) -> None:
-        """Keep the account, and the indexes to it."""
-        account = account.but(changed=changed or self.now)
-        number, put = account.number.encode(), self.entries.put
-        put(ACCOUNTS + account.number, account.model_dump_json().encode())
-        if before is None or bool(before.enrolment) != bool(account.enrolment):
-            since = account.enrolment and b"%s %d" % (number, account.enrolment.consented)
-            put(_ENROLLED + shuffled(account.number), since or None)
-        if before and before.phone and before.phone != account.phone:
-            put(self.repository.phone_key(before.phone), None)
-        if account.phone and (before is None or before.phone != account.phone):
-            other = self.entries.get(self.repository.phone_key(account.phone))
-            if other not in (None, number):
-                raise PorteroError(f"the phone {account.phone} is tied to account {other.decode()}")
-            put(self.repository.phone_key(account.phone), number)
+    def save(self, before: Account | None, account: Account, changed: float = 0) -> Account:
+        """Keep the account, and the indexes to it. Returns it as it was kept."""
+        old, new = before and before.enrolment, account.enrolment
+        if new and not changed and new.last_used != (old and old.last_used):
+            # A clock that is behind must not make a voiceprint look unused.
+            last_used = max(new.last_used, self.time.confirmed)
+            account = account.but(enrolment=new.but(last_used=last_used))
+        later = math.nextafter(before.changed, math.inf) if before else 0
+        account = account.but(changed=changed or max(self.now, later))
+        self.entries.put(ACCOUNTS + account.number, account.model_dump_json().encode())
+        if before is None or before.phones != account.phones or bool(old) != bool(new):
+            for phone in before.phones if before else ():
+                self.untie(self.repository.phone_key(phone), account.number)
+            self.index(account)
+        return account
+
+    def index(self, account: Account) -> None:
+        number, enrolment = account.number.encode(), account.enrolment
+        since = b"%s %d" % (number, enrolment.consented) if enrolment else None
+        self.entries.put(layout.ENROLLED + shuffled(account.number), since)
+        for key in map(self.repository.phone_key, account.phones):
+            self.entries.put(key, b" ".join(sorted(self._tied(key) | {number})))
+
+    def untie(self, key: str, number: str) -> None:
+        """Take an account out of one entry of the index of phones."""
+        self.entries.put(key, b" ".join(sorted(self._tied(key) - {number.encode()})) or None)
+
+    def untie_all(self, number: str) -> None:
+        """For a damaged record, which cannot say what phones it had."""
+        for key, numbers in self.repository.vault.items(layout.PHONES):
+            if number.encode() in numbers.split():
+                self.untie(key, number)
 
     def note(self, event: str, account: str, **details: str | float | bool | None) -> AuditEntry:
         entry = AuditEntry(time=self.now, event=event, account=account, by=self.by, details=details)
@@ -145,6 +215,11 @@ class Transaction:
 
     def put(self, key: str, entry: AuditEntry) -> None:
         self.entries.put(key, entry.model_dump_json().encode())
+
+    def _tied(self, key: str) -> set[bytes]:
+        with suppress(Damaged):
+            return set((self.entries.get(key) or b"").split())
+        return set()
 
 
 def shuffled(number: str) -> str:
@@ -160,6 +235,11 @@ def _found(account: Account | None, number: str) -> Account:
     if account is None:
         raise NoSuchAccount(number)
     return account
+
+
+def written_at(key: str) -> float:
+    """When an entry of the trail or the outbox was made."""
+    return int(key.rpartition("/")[2][:16], 16) / 1e9
 
 
 def _in_order() -> str:

@@ -1,7 +1,9 @@
 """The store of a single host."""
 
+import shutil
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +18,10 @@ _SET_UP = """
     PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 """
+# In seconds: how long a write waits for another process, and how long a check or a scrub does.
+# Those two wait less, because this process's calls wait behind them.
+_WAIT, _SHORT_WAIT = 5, 0.1
+_LEAST_ROOM = 1_000_000  # bytes; a call writes its account's record several times
 
 
 class SqliteStore:
@@ -28,8 +34,9 @@ class SqliteStore:
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 if not path.exists():
                     path.touch(0o600)
-            self._db = sqlite3.connect(path or ":memory:", 5, check_same_thread=False)
+            self._db = sqlite3.connect(path or ":memory:", _WAIT, check_same_thread=False)
             self._db.executescript(_SET_UP)
+            self._inode = path.stat().st_ino if path else 0
         weakref.finalize(self, _close, self._db, self._lock)
 
     def __str__(self) -> str:
@@ -40,12 +47,16 @@ class SqliteStore:
             return self._read(key)
 
     def scan(self, start: str, stop: str, limit: int) -> list[tuple[str, bytes]]:
-        query = "SELECT key, value FROM entries WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
+        query = (
+            "SELECT key, CAST(value AS BLOB) FROM entries"
+            " WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
+        )
         with self._errors():
             return self._db.execute(query, (start, stop, limit)).fetchall()
 
     def commit(self, changes: Sequence[Change]) -> bool:
         with self._errors(), self._db:
+            self._check_in_place()
             self._db.execute("BEGIN IMMEDIATE")
             if any(self._read(key) != old for key, old, _ in changes):
                 return False
@@ -56,12 +67,42 @@ class SqliteStore:
                     self._db.execute("REPLACE INTO entries VALUES (?, ?)", (key, new))
             return True
 
-    def scrub(self) -> None:
-        with self._errors():
-            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def check_writable(self) -> None:
+        if self._path is None:
+            return
+        with self._errors(), self._waiting(5 * _SHORT_WAIT):
+            self._check_in_place()
+            if shutil.disk_usage(self._path).free < _LEAST_ROOM:
+                raise StoreDown(f"{self}: the disk is full")
+            self._db.execute("PRAGMA user_version = 0")
+
+    def scrub(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while True:
+            with self._errors(), self._waiting(_SHORT_WAIT):
+                busy, _, _ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if not busy:
+                return
+            if time.monotonic() > deadline:
+                raise StoreDown(f"{self}: another program is using it, so its log is not emptied")
+            time.sleep(2 * _SHORT_WAIT)
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a file that has been deleted or cut."""
+        if self._path and ((now := self._path.stat()).st_ino != self._inode or not now.st_size):
+            raise StoreDown(f"{self}: it was replaced or emptied while in use; start Portero again")
+
+    @contextmanager
+    def _waiting(self, seconds: float) -> Iterator[None]:
+        self._db.execute(f"PRAGMA busy_timeout = {1000 * seconds:.0f}")
+        try:
+            yield
+        finally:
+            self._db.execute(f"PRAGMA busy_timeout = {1000 * _WAIT}")
 
     def _read(self, key: str) -> bytes | None:
-        row = self._db.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
+        query = "SELECT CAST(value AS BLOB) FROM entries WHERE key = ?"
+        row = self._db.execute(query, (key,)).fetchone()
         return row[0] if row else None
 
     @contextmanager

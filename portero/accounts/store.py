@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+LAST = "\x7f"
+"""Sorts after any key."""
+
 
 class Change(NamedTuple):
     key: str
@@ -20,5 +23,11 @@ class Store(Protocol):
     def commit(self, changes: Sequence[Change]) -> bool:
         """Make all the changes, durably, if every key still has its old value; else none."""
 
-    def scrub(self) -> None:
-        """Remove what was overwritten or deleted from the disk as well."""
+    def check_writable(self) -> None:
+        """Make a small write that changes no entry, or raise `StoreDown` quickly."""
+
+    def scrub(self, seconds: float) -> None:
+        """Remove what was overwritten or deleted from the disk as well.
+
+        Raises `StoreDown` if that has not been done within the time.
+        """

@@ -3,62 +3,82 @@
 import functools
 import itertools
 import json
+import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
 from portero.accounts.keys import Damaged, Keyring
+from portero.accounts.opening import key_path, opened_store
 from portero.accounts.sqlite import SqliteStore
-from portero.accounts.store import Change, Store
+from portero.accounts.store import LAST, Change, Store
 from portero.config.settings import Settings
 from portero.errors import PorteroError, StoreDown
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "format"
 """The one entry in the clear: the format's version, and the id of the key to seal with."""
-_LAST = "\x7f"  # sorts after any key
 _PAGE = 200
 _RETRIES = 100
 
 T = TypeVar("T")
+OnDamage = Callable[[Damaged], object]
+
+log = logging.getLogger(__name__)
+
+
+def warn(damage: Damaged) -> None:
+    log.warning("%s", damage)
 
 
 def keyring_of(settings: Settings) -> Keyring:
-    return Keyring(settings.store.key_file or settings.home / "portero.key")
+    return Keyring(key_path(settings))
 
 
 class Vault:
     def __init__(self, store: Store, keyring: Keyring) -> None:
         self.store, self.keyring = store, keyring
         self._thread = threading.local()
-        if not store.scan("", _LAST, 1):
+        self._written_at = -1.0
+        if not store.scan("", LAST, 1):
             keyring.create()
             store.commit([Change(HEADER, None, _header(keyring.newest()))])
         keyring.key(self.key_id(), str(store))
 
     @classmethod
-    def open(cls, settings: Settings) -> Self:
-        keyring = keyring_of(settings)
-        if settings.store.redis is None:
-            return cls(SqliteStore(settings.home / "portero.db"), keyring)
-        from portero.accounts.redis import RedisStore  # slow to import
-
-        settings.home.mkdir(0o700, parents=True, exist_ok=True)
-        return cls(RedisStore(settings.store.redis.get_secret_value()), keyring)
+    def open(cls, settings: Settings, *, may_be_lost: bool = False) -> Self:
+        """A store that was there before and is now empty is refused, unless it `may_be_lost`."""
+        with opened_store(settings, may_be_lost) as store:
+            return cls(store, keyring_of(settings))
 
     @classmethod
     def in_memory(cls) -> Self:
         return cls(SqliteStore(None), Keyring(None))
 
     def key_id(self) -> str:
+        return self.header()[1]
+
+    def header(self) -> tuple[bytes, str]:
+        """As it is stored, and the id of its key."""
+        stored = self.store.read(HEADER) or b""
         try:
-            header = json.loads(self.store.read(HEADER) or b"")
+            header = json.loads(stored)
             version, key_id = int(header["version"]), str(header["key"])
-        except (ValueError, KeyError, TypeError):
-            raise Damaged(f"{self.store}: its header is damaged; restore a backup") from None
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            raise Damaged(
+                f"{self.store}: its header is damaged; set it aside, and restore a backup"
+            ) from None
         if version > FORMAT:
             raise PorteroError(f"{self.store} has format {version}; upgrade Portero to open it")
-        return key_id
+        return stored, key_id
+
+    def check_writable(self) -> None:
+        """Raises if a call's write would fail now. It writes at most once a second."""
+        self.keyring.key(self.key_id(), str(self.store))
+        if time.monotonic() > self._written_at + 1:
+            self.store.check_writable()
+            self._written_at = time.monotonic()
 
     def get(self, key: str) -> bytes | None:
         sealed = self.store.read(key)
@@ -67,12 +87,21 @@ class Vault:
     def sealed(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
         """The entries under a prefix, in order, a page at a time."""
         start = prefix + start
-        while page := self.store.scan(start, prefix + _LAST, _PAGE):
+        while page := self.store.scan(start, prefix + LAST, _PAGE):
             yield from (entry for entry in page if entry[0] != HEADER)
             start = page[-1][0] + "\x01"
 
-    def items(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
-        return ((key, self.keyring.open(key, value)) for key, value in self.sealed(prefix, start))
+    def items(
+        self, prefix: str, start: str = "", on_damage: OnDamage = warn
+    ) -> Iterator[tuple[str, bytes]]:
+        """A damaged entry is passed over, so that it never blocks the others."""
+        for key, sealed in self.sealed(prefix, start):
+            try:
+                value = self.keyring.open(key, sealed)
+            except Damaged as damage:
+                on_damage(damage)
+            else:
+                yield key, value
 
     def transact(self, work: Callable[["VaultTransaction"], T]) -> T:
         """Do the work, again if what it read has changed meanwhile, and keep all of it or none.
@@ -88,22 +117,30 @@ class Vault:
             finally:
                 self._thread.transaction = None
             if transaction.commit():
+                for action in transaction.afterwards:
+                    action()
                 return result
         raise StoreDown(f"{self.store}: too many changes to one record at once; try again")
 
-    def delete(self, key: str) -> None:
-        self.transact(lambda transaction: transaction.put(key, None))
+    def delete(self, *keys: str) -> None:
+        def remove(transaction: VaultTransaction) -> None:
+            for key in keys:
+                transaction.put(key, None)
 
-    def rotate(self) -> int:
+        self.transact(remove)
+
+    def rotate(self, on_damage: OnDamage = warn) -> int:
         """Seal everything with the newest key. Safe beside a running server, and to run again."""
         newest = self.keyring.newest()
-        self.store.commit([Change(HEADER, self.store.read(HEADER), _header(newest))])
-        stale = (key for key, value in self.sealed("") if not value.hex().startswith(newest))
+        while not self.store.commit([Change(HEADER, self.header()[0], _header(newest))]):
+            pass
+        stale = (key for key, value in self.sealed("") if value[:8].hex() != newest)
         count = 0
         while keys := list(itertools.islice(stale, _PAGE)):
-            self.transact(functools.partial(_write_again, keys))
-            count += len(keys)
-        self.store.scrub()
+            damaged = self.transact(functools.partial(_write_again, keys))
+            for damage in damaged:
+                on_damage(damage)
+            count += len(keys) - len(damaged)
         return count
 
 
@@ -112,6 +149,8 @@ class VaultTransaction:
         self._vault = vault
         self._seen: dict[str, bytes | None] = {}
         self._written: dict[str, bytes | None] = {}
+        self.afterwards: list[Callable[[], object]] = []
+        """Done once the changes are stored."""
 
     def get(self, key: str) -> bytes | None:
         if key in self._written:
@@ -126,12 +165,14 @@ class VaultTransaction:
     def commit(self) -> bool:
         if not self._written:
             return True
-        key_id, seal = self._vault.key_id(), self._vault.keyring.seal
+        (header, key_id), seal = self._vault.header(), self._vault.keyring.seal
         after = self._seen | {
             key: None if value is None else seal(key_id, key, value)
             for key, value in self._written.items()
         }
-        return self._vault.store.commit([Change(k, old, after[k]) for k, old in self._seen.items()])
+        changes = [Change(key, old, after[key]) for key, old in self._seen.items()]
+        # The first write raises the format's version, and none slips past a rotation.
+        return self._vault.store.commit([Change(HEADER, header, _header(key_id)), *changes])
 
     def _see(self, key: str) -> bytes | None:
         if key not in self._seen:
@@ -139,9 +180,14 @@ class VaultTransaction:
         return self._seen[key]
 
 
-def _write_again(keys: list[str], transaction: VaultTransaction) -> None:
+def _write_again(keys: list[str], transaction: VaultTransaction) -> list[Damaged]:
+    damaged = []
     for key in keys:
-        transaction.put(key, transaction.get(key))
+        try:
+            transaction.put(key, transaction.get(key))
+        except Damaged as damage:
+            damaged.append(damage)
+    return damaged
 
 
 def _header(key_id: str) -> bytes:

@@ -1,14 +1,17 @@
 """portero accounts"""
 
 import csv
-import sys
+import os
+import stat
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portero.cli.console import Json, complain, open_repository, tell, whoami
+from portero.cli import store
+from portero.cli.console import Json, open_repository, tell, whoami
 from portero.errors import PorteroError
 
 if TYPE_CHECKING:
@@ -24,13 +27,19 @@ Number = Annotated[str, typer.Argument(help="The account number: up to 12 digits
 
 
 def _operator() -> "Operator":
+    from portero.accounts.erasure import try_to_resume
     from portero.accounts.operators import Operator
 
-    return Operator(*open_repository(), whoami())
+    repository, settings = open_repository()
+    try_to_resume(repository, settings)
+    return Operator(repository, settings, whoami())
 
 
 def _hand_out(number: str, code: str) -> None:
-    tell(f"The code for account {number}, good for 7 days. Call, and press 2 at the menu.")
+    from portero.config.sources import load
+
+    days = load().store.code_days
+    tell(f"The code for account {number}, good for {days:g} days. Call, and press 2 at the menu.")
     print(code)
 
 
@@ -89,10 +98,13 @@ def import_(
     from portero.accounts.importing import read_accounts
 
     accounts = read_accounts(file)
-    codes = _operator().add(*accounts)
-    table = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    table.writerow(["account", "code"])
-    table.writerows(zip((account.number for account in accounts), codes, strict=True))
+    numbers = [account.number for account in accounts]
+    _operator().add(
+        *accounts,
+        deliver=lambda codes: _print_table(
+            [("account", "code"), *zip(numbers, codes, strict=True)]
+        ),
+    )
     tell(f"Added {len(accounts)} accounts.")
 
 
@@ -105,14 +117,11 @@ def list_(json: Json = False) -> None:
     repository, _ = open_repository()
     if not json:
         print(f"{'account':13} {'state':19} {'last used':20} label")
-    damaged: list[PorteroError] = []
-    for account in repository.accounts(on_damage=damaged.append):
-        it = account.summary(repository.clock())
-        row = f"{it.number:13} {it.state:19} {_when(it.last_used):20} {it.label}"
-        print(it.model_dump_json() if json else row.rstrip())
-    for error in damaged:
-        complain(error)
-    raise typer.Exit(2 if damaged else 0)
+    with store.reporting_damage(status=2) as on_damage:
+        for account in repository.accounts(on_damage=on_damage):
+            it = account.summary(repository.clock())
+            row = f"{it.number:13} {it.state:19} {_when(it.last_used):20} {it.label}"
+            print(it.model_dump_json() if json else row.rstrip())
 
 
 @app.command()
@@ -124,16 +133,20 @@ def show(number: Number, json: Json = False) -> None:
     repository, _ = open_repository()
     summary = repository.existing(number).summary(repository.clock())
     if json:
-        print(*(each.model_dump_json() for each in (summary, *repository.trail(number))), sep="\n")
-        return
-    for name, value in summary:
-        if value not in (None, ""):
-            shown = _when(value) if isinstance(value, float) else value
-            print(f"{name.replace('_', ' '):13} {shown}")
-    print()
-    for entry in repository.trail(number):
-        details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
-        print(f"{_when(entry.time)}  {entry.event:12} {entry.by:18} {details}".rstrip())
+        print(summary.model_dump_json())
+    else:
+        for name, value in summary:
+            if value not in (None, "", ()) and name != "phone":
+                shown = _when(value) if isinstance(value, float) else value
+                print(
+                    f"{name.replace('_', ' '):13} {' '.join(value) if name == 'phones' else shown}"
+                )
+        print()
+    with store.reporting_damage() as on_damage:
+        for entry in repository.trail(number, on_damage):
+            details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
+            row = f"{_when(entry.time)}  {entry.event:12} {entry.by:18} {details}"
+            print(entry.model_dump_json() if json else row.rstrip())
 
 
 @app.command()
@@ -152,41 +165,27 @@ def erase(number: Number) -> None:
 
     Example: portero accounts erase 1001
     """
-    _operator().erase(number)
+    from portero.accounts.operators import Operator
+
+    Operator(*open_repository(), whoami()).erase(number)
     tell(f"Account {number} is erased.")
 
 
-@app.command()
-def backup(file: Path) -> None:
-    """Write the accounts and the audit trail to a new, sealed file.
-
-    Example: portero accounts backup monday.backup
-    """
-    from portero.accounts.backup import back_up
-
-    repository, _ = open_repository()
-    count = back_up(repository, whoami(), file)
-    tell(
-        f"{count} accounts are in {file}. It needs the key {repository.vault.key_id()} from"
-        f" {repository.vault.keyring.path}; keep that elsewhere."
-    )
+for command in (store.backup, store.restore, store.repair, store.init, store.confirm_clock):
+    app.command()(command)
 
 
-@app.command()
-def restore(file: Path) -> None:
-    """Bring back what the store lacks. Newer and erased records stay as they are.
-
-    Example: portero accounts restore monday.backup
-    """
-    from portero.accounts import backup
-    from portero.accounts.vault import keyring_of
-    from portero.config.sources import load
-
-    backup.check(file, keyring_of(load()))  # before a new store could be given a new key
-    counts = backup.restore(open_repository()[0], whoami(), file)
-    tell(
-        f"Restored {counts['restored']} accounts; {counts['kept']} were as new or erased, and stay."
-    )
+def _print_table(rows: Iterable[Sequence[str]]) -> None:
+    """Returns only once the rows are safely out."""
+    try:
+        with open(1, "w", encoding="utf-8", newline="", closefd=False) as output:
+            csv.writer(output, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+        if stat.S_ISREG(os.fstat(1).st_mode):
+            os.fsync(1)
+    except OSError as error:
+        raise PorteroError(
+            f"the codes could not be written ({error.strerror}), so nothing was changed"
+        ) from None
 
 
 def _when(time: float | None) -> str:

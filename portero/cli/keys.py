@@ -3,6 +3,7 @@
 import typer
 
 from portero.cli.console import open_repository, tell, whoami
+from portero.cli.store import reporting_damage
 
 app = typer.Typer(
     help="The sealing keys, and the key that checks tokens.",
@@ -30,12 +31,13 @@ def rotate() -> None:
     Example: portero keys rotate
     """
     repository, _ = open_repository()
-    count = repository.vault.rotate()
-    repository.write(
-        whoami(),
-        lambda transaction: transaction.note("key_rotated", "", key=repository.vault.key_id()),
-    )
-    tell(f"Sealed {count} entries again. Old backups and recordings still need the old keys.")
+    with reporting_damage() as on_damage:
+        count, key_id = repository.vault.rotate(on_damage), repository.vault.key_id()
+        repository.write(
+            whoami(), lambda transaction: transaction.note("key_rotated", "", key=key_id)
+        )
+        tell(f"Sealed {count} entries again. Old backups and recordings still need the old keys.")
+        repository.vault.store.scrub(120)
 
 
 @app.command()

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,10 @@ import numpy as np
 
 from portero.engines.spectra import Floats
 from portero.errors import PorteroError
+from portero.private_files import new_file, remove_abandoned
+
+# Both libraries read these as they are imported, and Portero imports them only from here.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 WEIGHTS = Path(__file__).parent / "weights"
 """What the project trained itself."""
@@ -43,6 +48,7 @@ class Model:
     def _download(self) -> Path:
         import huggingface_hub  # slow to import, and needed once
 
+        huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # if a program imported it first
         print(f"Fetching {self.title} from {self.repository}, once.", file=sys.stderr)
         try:
             fetched = Path(
@@ -71,14 +77,13 @@ def cache() -> Path:
 def built(name: str, build: Callable[[], bytes]) -> Path:
     """A graph that is made from a model on first use, and kept."""
     path = cache() / name
+    remove_abandoned(path.parent)
     if not path.exists():
         graph = build()
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        with partial.open("wb") as file:
+        with suppress(FileExistsError), new_file(path) as file:  # another process may be first
+            os.fchmod(file.fileno(), 0o644)  # it is no secret, and another user may run it
             file.write(graph)
-            os.fsync(file.fileno())
-        partial.replace(path)
     return path
 
 

@@ -3,20 +3,32 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from portero.config.sources import explained
 from portero.errors import PorteroError
-from portero.simulation.script import Script
+from portero.simulation.script import Script, ScriptedAccount, ScriptedCall
 from portero.tables import read_text
 
 LARGEST = 2_000_000
 """Bytes."""
-MOST_VALUES, DEEPEST = 300_000, 10
+MOST_VALUES, LONGEST_LIST, DEEPEST = 300_000, 50_000, 10
+MOST_KEYS, LONGEST_VALUE = 100, 5000
+_TOO_MUCH = (
+    f"over {MOST_VALUES} values or {LONGEST_LIST} in a list, or nested more than {DEEPEST} deep"
+)
 
 Place = tuple[str, ...]
+
+
+class _ToFirstFault(Script):
+    """Only the first is reported, and finding thousands would take seconds."""
+
+    accounts: tuple[ScriptedAccount, ...] = Field((), fail_fast=True)
+    calls: list[ScriptedCall] = Field(min_length=1, fail_fast=True)
 
 
 def find(places: Iterable[Path]) -> Iterator[Path]:
@@ -30,10 +42,12 @@ def find(places: Iterable[Path]) -> Iterator[Path]:
 def load(path: Path) -> Script:
     lines: dict[Place, int] = {}
     try:
-        root = yaml.compose(read_text(path, LARGEST), yaml.BaseLoader)
+        text = read_text(path, LARGEST)
+        _check_size(text)
+        root = yaml.compose(text, yaml.CBaseLoader)
         if not isinstance(root, yaml.MappingNode):
             raise PorteroError(f"{path}:1: not a script; it needs `calls:`, as in docs/scripts.md")
-        script = Script.model_validate(_plain(root, (), lines), context=path.parent)
+        script = _ToFirstFault.model_validate(_plain(root, (), lines), context=path.parent)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = '; put "*" in quotes' if "alias" in (error.context or "") else ""
@@ -54,13 +68,31 @@ def load(path: Path) -> Script:
     return script
 
 
+def _check_size(text: str) -> None:
+    """Before anything is built. The composer recurses in C, where depth is a crash."""
+    sizes, values = [0], 0  # of the lists and mappings that are open
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        if isinstance(event, yaml.NodeEvent):
+            sizes[-1], values = sizes[-1] + 1, values + 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            sizes.append(0)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            sizes.pop()
+        # Keys are counted here too, hence twice as many.
+        if sizes[-1] > LONGEST_LIST or values > 2 * MOST_VALUES or len(sizes) > DEEPEST + 2:
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=_TOO_MUCH, problem_mark=mark)
+
+
 def _plain(node: yaml.Node, place: Place, lines: dict[Place, int]) -> object:
     lines.setdefault(place, node.start_mark.line + 1)
     if len(lines) > MOST_VALUES or len(place) > DEEPEST:
-        problem = f"over {MOST_VALUES} values, or nested more than {DEEPEST} deep"
-        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        raise yaml.MarkedYAMLError(problem=_TOO_MUCH, problem_mark=node.start_mark)  # by aliases
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, (*place, str(n)), lines) for n, item in enumerate(node.value)]
+    if len(node.value) > (MOST_KEYS if isinstance(node, yaml.MappingNode) else LONGEST_VALUE):
+        problem = f"over {MOST_KEYS} keys in one place, or {LONGEST_VALUE} characters in a value"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
     if not isinstance(node, yaml.MappingNode):
         return node.value
     values = {}

@@ -1,0 +1,12 @@
+"""The prefixes of the store's keys. docs/data.md says what each holds."""
+
+ACCOUNTS, AUDIT, CALLS, OUTBOX = "account/", "audit/", "call/", "outbox/"
+SECRETS, SOURCES = "secret/", "source/"
+ENROLLED, PHONES = "enrolled/", "phone/"
+CONVERSATIONS, CONVERSATIONS_OF = "conversation/", "conversation-of/"
+ERASING, CLOCK = "erasing/", "clock"
+
+INDEXES = (ENROLLED, PHONES)
+"""Can be made again from the accounts."""
+SHORT_LIVED = (SOURCES, CONVERSATIONS, CONVERSATIONS_OF, ERASING, CLOCK)
+"""Of no use in another store, or at a later time."""
