@@ -46,7 +46,7 @@ class Model:
         return self.find() or self._download()
 
     def _download(self) -> Path:
-        import huggingface_hub  # slow to import, and needed once
+        import huggingface_hub.constants  # slow to import, and needed once
 
         huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # if a program imported it first
         print(f"Fetching {self.title} from {self.repository}, once.", file=sys.stderr)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from portero.accounts import expiry
+from portero.accounts import erasure
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
 from portero.auth.evidence import Engines
@@ -87,7 +87,7 @@ class Server:
             stack.callback(self.pool.stop)
             stack.callback(self._closing.set)
             self.pool.start()
-            self._every(DAY / 4, lambda: expiry.expire(repository, settings))
+            self._every(DAY / 4, lambda: erasure.expire(repository, settings))
             if hook := settings.webhook:
                 self._every(1, lambda: webhook.deliver(repository, hook))
             yield
