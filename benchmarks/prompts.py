@@ -15,7 +15,8 @@ from transformers import pipeline
 from portero.codecs.audio import RATE, duration, silence
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Prompt
-from portero.ivr.prompts import DIGITS, Prompts, text_of
+from portero.dialogs.captions import caption
+from portero.ivr.prompts import Prompts
 from portero.languages.language import language
 
 
@@ -31,7 +32,7 @@ def main(codes: list[str]) -> None:
         pipeline("automatic-speech-recognition", "openai/whisper-small"),
     )
     for code in codes or rules.languages:
-        batches: list[list[Prompt]] = [[Prompt(code, DIGITS[int(d)]) for d in "4028715936"], []]
+        batches: list[list[Prompt]] = [[Prompt(code, DIGIT_PROMPTS[d]) for d in "4028715936"], []]
         for name in language(code).texts:
             if duration(prompts.render([*batches[-1], Prompt(code, name)])) > 26:
                 batches.append([])
@@ -45,7 +46,7 @@ def main(codes: list[str]) -> None:
                 audio, generate_kwargs={"language": code, "num_beams": 1, "max_new_tokens": 200}
             )["text"]
             print(heard, file=sys.stderr)
-            said = letters(" ".join(text_of(prompt, rules) for prompt in batch), code)
+            said = letters(caption(batch, rules), code)
             matcher = difflib.SequenceMatcher(None, said, letters(heard, code), autojunk=False)
             found, total = (
                 found + sum(block.size for block in matcher.get_matching_blocks()),

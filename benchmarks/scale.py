@@ -38,7 +38,7 @@ def accounts(count: int) -> None:
             ready = time.perf_counter() - start
             time.sleep(4)
             memory = server.memory_info().rss / 1e6
-        runner.site = Services(runner.settings, repository, runner.site.verifier)
+        runner.services = Services(runner.settings, repository, runner.services.verifier)
         calls = [
             runner.play(generator.verification(1000 + n * count // 10, True)).call
             for n in range(10)

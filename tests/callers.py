@@ -52,7 +52,7 @@ def play(on, *arguments, **more):
     assert not played.caller.failure, (
         played.caller.failure,
         played.caller.all_heard,
-        played.call and played.call.desk.details,
+        played.call and played.call.details,
     )
     return played.call
 

@@ -4,10 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 from portero.accounts.repository import AccountRepository
+from portero.codecs import files
+from portero.codecs.audio import at_level, silence
+from portero.codecs.catalogue import codec
+from portero.codecs.channel import Channel
 from portero.config.settings import DecisionSettings
 from portero.engines import hub
 from portero.engines.recognition import whisper
@@ -133,3 +138,19 @@ def service(tmp_path):
         )
         yield process
         process.kill()
+
+
+@pytest.fixture
+def say(corpus):
+    """Real speech, spliced from one take of each digit."""
+
+    def say(speaker, digits, take, through="alaw"):
+        words = [
+            files.read(corpus / f"fsdd/{speaker}/{digit}_{speaker}_{take}.flac") for digit in digits
+        ]
+        audio = at_level(
+            np.concatenate([part for word in words for part in (silence(0.1), word)]), -26
+        )
+        return Channel((codec(through),)).through(audio)
+
+    return say

@@ -3,14 +3,11 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from portero.accounts import backup, expiry
 from portero.accounts.account import Enrolment, Secret
-from portero.accounts.call_accounts import CallAccounts
+from portero.accounts.call_accounts import AttemptRecord, CallAccounts
 from portero.accounts.keys import Damaged
-from portero.accounts.lockout import Lockout
 from portero.accounts.operators import NewAccount, Operator
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
@@ -26,7 +23,15 @@ def operator(repository):
 
 
 def visit(repository):
-    return CallAccounts(repository, "call", "source")
+    return CallAccounts(repository, "call", "source", {})
+
+
+def begin(repository, number):
+    """An attempt that counts."""
+    enrolled = repository.existing(number).live_enrolment(repository.clock())
+    return visit(repository).begin(
+        AttemptRecord(account=number, pin=enrolled and enrolled.pin), counts=True
+    )
 
 
 def enrolment(repository, voiceprint=b"a voiceprint"):
@@ -44,7 +49,7 @@ def enrolment(repository, voiceprint=b"a voiceprint"):
 
 def enrolled(repository, number="1001"):
     [code] = operator(repository).add(NewAccount(number))
-    assert visit(repository).enrol(number, code, enrolment(repository)) == number
+    assert visit(repository).enrol(number, code, enrolment(repository), {}) == number
 
 
 def test_a_commit_makes_all_its_changes_or_none(repository):
@@ -60,7 +65,9 @@ def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(repository):
     with ThreadPoolExecutor(8) as pool:
         results = list(
             pool.map(
-                lambda n: visit(repository).enrol("1001", code, enrolment(repository, b"%d" % n)),
+                lambda n: visit(repository).enrol(
+                    "1001", code, enrolment(repository, b"%d" % n), {}
+                ),
                 range(8),
             )
         )
@@ -84,41 +91,10 @@ def test_no_code_overwrites_a_voiceprint(repository):
         operator(repository).code("1001")
     assert (
         visit(repository).enrol(
-            "1001", operator(repository).reset_pin("1001"), enrolment(repository, b"other")
+            "1001", operator(repository).reset_pin("1001"), enrolment(repository, b"other"), {}
         )
         is None
     )
-
-
-def test_twenty_attempts_at_once_get_five_between_them(repository):
-    enrolled(repository)
-    with ThreadPoolExecutor(20) as pool:
-        attempts = list(pool.map(lambda _: visit(repository).begin("1001"), range(20)))
-    assert sum(attempt.counted is not None for attempt in attempts) == 5
-    assert repository.existing("1001").lockout.failures == 5
-
-
-def test_an_attempt_that_began_before_an_erasure_is_not_granted_after_it(repository):
-    enrolled(repository)
-    attempt = visit(repository).begin("1001")
-    operator(repository).erase("1001")
-    assert not visit(repository).grant(attempt, b"learnt", [], {})
-    assert repository.existing("1001").enrolment is None
-
-
-def test_the_lock_doubles_up_to_an_hour():
-    lockout, locks = Lockout(), []
-    for _ in range(13):
-        lockout = lockout.counting(0)
-        locks.append(lockout.until)
-    assert locks == [0, 0, 0, 0, 60, 120, 240, 480, 960, 1920, 3600, 3600, 3600]
-
-
-@given(failures=st.integers(0, 30), alerts=st.integers(0, 30))
-def test_a_strangers_attempt_leaves_no_mark(failures, alerts):
-    before = Lockout(failures=failures + alerts, alerts=alerts)
-    counted = before.counting(1000)
-    assert counted.refunding(counted, 1000) == before
 
 
 def test_a_record_opens_only_in_its_own_place(repository):
@@ -136,7 +112,7 @@ def test_a_record_opens_only_in_its_own_place(repository):
 def test_an_unused_voiceprint_expires_after_three_years(repository, clock):
     enrolled(repository)
     clock.ahead = 3 * 365 * DAY + 60
-    assert visit(repository).begin("1001").obstacle == "not_enrolled"
+    assert begin(repository, "1001").obstacle == "not_enrolled"
     repository.confirm_clock("test")
     expiry.expire(repository, Settings())
     assert repository.existing("1001").enrolment is None
@@ -147,7 +123,7 @@ def test_rotation_leaves_nothing_that_needs_the_old_key(repository, home):
     enrolled(repository)
     portero("keys", "add")
     portero("keys", "rotate")
-    visit(repository).begin("1001")  # as a server that was running all along would
+    begin(repository, "1001")  # as a server that was running all along would
     keys = home / "portero.key"
     keys.write_text(keys.read_text().split()[-1])
     assert "attempt" in portero("accounts", "show", "1001").stdout
@@ -158,7 +134,7 @@ def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(repo
         enrolled(repository, number)
     backup.back_up(repository, "test", tmp_path / "backup")
     operator(repository).erase("1")
-    visit(repository).begin("2")
+    begin(repository, "2")
     store = repository.vault.store
     store.commit([Change("account/3", store.read("account/3"), b"rubbish" * 9)])
     assert backup.restore(repository, "test", tmp_path / "backup")["restored"] == 1

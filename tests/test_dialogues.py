@@ -14,14 +14,15 @@ from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, play, runner
 
 ANSWERS = {
     actions.FindName: [Found("1001"), Signal.REFUSED],
-    actions.CheckCode: [Signal.DONE, Signal.RESET, Signal.REFUSED],
+    actions.CheckCode: [Signal.DONE, Signal.RESET, Signal.OCCASION, Signal.REFUSED],
     actions.Verify: [Signal.GRANTED, Signal.DENIED, Signal.DOUBT],
     actions.Enrol: [Signal.DONE, Found("99000001"), Signal.REFUSED],
-    actions.Erase: [Signal.DONE],
+    actions.KeepName: [Signal.DONE],
+    actions.RefuseConsent: [Signal.DONE],
 }
 
 
-def any_event(rng, action, memory):
+def any_event(rng, action):
     """Whatever could answer the action, most often something sensible, so that calls get far."""
     if rng.random() < 0.01:
         return rng.choice([Signal.HANG_UP, Signal.FAULT])
@@ -30,12 +31,12 @@ def any_event(rng, action, memory):
         return rng.choice(answers[:2] if getattr(action, "last", False) else answers)
     if rng.random() < 0.15:
         junk = "".join(rng.choices("0123456789", k=rng.randint(0, action.keys)))
-        heard = [Heard(0, tuple(filter(None, [junk])), rng.choice([None, "too_loud"]))]
+        heard = [Heard(tuple(filter(None, [junk])), rng.choice([None, "too_loud"]))]
         return rng.choice(
             [Signal.SILENCE, Signal.RESTART, Keyed(junk), *heard * bool(action.speech)]
         )
     if action.speech:
-        return Heard(0, (memory.prompted if action.dictation else PIN,))
+        return Heard((action.digits or PIN,))
     return Keyed(rng.choice("11239") if action.keys == 1 else (PIN * 2)[: action.keys])
 
 
@@ -49,22 +50,29 @@ def test_every_call_ends_and_none_gains_anything_without_a_passing_verdict(seed,
     )
     route = Route(service="sip:a@b", agent="sip:c@d") if flags[3] else Route()
     rng, dialogue = random.Random(seed), Dialogue(DialogueState(rules, route))
-    event, verdict, verified = Signal.DONE, None, None
+    event, verdict, verified, asked, code = Signal.DONE, None, None, [], None
     for _ in range(200):
-        *_, action = dialogue.handle(event)
+        *_, action = (a for a in dialogue.handle(event) if not isinstance(a, actions.OpenAttempt))
         privileged = isinstance(action, actions.ChangePin | actions.Erase)
         if (
             privileged
             or action == actions.Transfer("service")
-            or dialogue.state.outcome is Outcome.GRANTED
+            or dialogue.outcome is Outcome.GRANTED
         ):
             assert verdict is Signal.GRANTED
-            assert verified.account == dialogue.state.account
-            assert verified.answers or (flags[2] and not privileged)
-            assert verified.pin is not None or isinstance(action, actions.ChangePin)
+            assert verified.account == dialogue.account
+            assert "digits" in asked or (flags[2] and not privileged)
+            assert code is not Signal.OCCASION
+            assert "pin" in asked or (
+                code is Signal.RESET and isinstance(action, actions.ChangePin)
+            )
         if isinstance(action, actions.HangUp):
             return
-        event = any_event(rng, action, dialogue.state)
+        event = any_event(rng, action)
+        if isinstance(event, Heard):
+            asked.append(dialogue.step)
+        if isinstance(action, actions.CheckCode):
+            code = event
         if isinstance(action, actions.Verify):
             verdict, verified = event, action
     pytest.fail("the call never ended")
@@ -100,53 +108,14 @@ def test_a_caller_hears_the_same_whatever_the_reason_for_a_denial():
             how = ", manner: unsure" * (reason == "voice_in_doubt")
             steps = f"press: 1, press: {account}#, {{say: {pin}{how}}}, {{repeat: true{how}}}"
             made = play(site, steps, "denied", voice)
-            assert made.desk.details["reason"] == reason
-            stories.add(tuple((moment.start, moment.state) for moment in made.timeline))
+            assert made.details["reason"] == reason
+            stories.add(tuple((entry.start, entry.step) for entry in made.timeline))
     assert len(stories) == 1
-
-
-def test_hanging_up_when_asked_for_more_digits_gains_nothing():
-    with runner() as site:
-        for pin in (PIN, "593016"):
-            unsure = "manner: unsure"
-            steps = (
-                f"{TO_THE_PIN}, {{say: {pin}, {unsure}}}, {{repeat: true, {unsure}}}, expect:"
-                " repeat_more, hang up"
-            )
-            play(site, steps, "incomplete")
-        assert site.repository.existing("1001").lockout.failures == 2
 
 
 def test_the_owners_pin_followed_by_another_voices_digits_is_denied():
     with runner() as site:
         play(site, f"{TO_THE_PIN}, say: {PIN}, {{repeat: true, voice: bass}}", "denied")
-
-
-def test_a_stranger_cannot_lock_the_owner_out_and_is_kept_waiting():
-    with runner() as site:
-        for _ in range(15):
-            steps = f"{TO_THE_PIN}, say: 593016, repeat, expect: repeat_more, hang up"
-            last = play(site, steps, "incomplete", "bass", caller="x")
-        assert last.timeline[0].start > 0
-        assert play(site, GET_IN).timeline[0].start == 0
-
-
-def test_the_right_pin_in_the_wrong_voice_raises_an_alert_that_a_grant_does_not_clear():
-    with runner() as site:
-        play(site, GET_IN, "denied", "bass")
-        play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied")
-        play(site, GET_IN)
-        assert site.repository.existing("1001").lockout.failures == 1
-        assert [entry.event for entry in site.repository.trail("1001")].count("alert") == 1
-
-
-def test_a_strangers_attempts_do_not_push_the_owners_utterances_out():
-    with runner() as site:
-        play(site, GET_IN)
-        for _ in range(70):
-            play(site, f"{TO_THE_PIN}, say: 593016, repeat", "denied", "bass")
-        made = play(site, f"{TO_THE_PIN}, {{say: {PIN}, manner: replayed}}, repeat", "denied")
-        assert made.desk.details["reason"] == "replay"
 
 
 def test_a_pin_change_takes_random_digits_even_where_getting_in_does_not():

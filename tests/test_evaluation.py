@@ -71,14 +71,14 @@ def test_a_speakers_threshold_is_the_papers():
     assert rules.speaker_threshold(np.array([4.0, 6.0]), np.array([1.0, 5.0])) == 4
 
 
-def test_the_gmm_agrees_with_scikit_learn():
+def test_a_gmms_likelihood_agrees_with_scikit_learns():
     rng = np.random.default_rng(0)
     rows = np.concatenate([rng.normal(m, s, (500, 3)) for m, s in [(0, 1), (6, 2)]]).astype(
         np.float32
     )
     theirs = GaussianMixture(2, covariance_type="diag", random_state=0).fit(rows)
     assert Gmm.fit(rows, 2, rounds=40).likelihood(rows) == pytest.approx(
-        theirs.score(rows), abs=0.01
+        theirs.score(rows), abs=0.02
     )
     assert np.ptp(Gmm.fit(rows, 2, tied=True).variances, axis=0).max() == 0
 

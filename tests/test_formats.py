@@ -33,6 +33,6 @@ def test_the_owner_still_gets_in(folder, source, home, engines, neural):
     assert repository.tied_to("+34910000002") == "1002"
     assert [entry.event for entry in repository.trail("1003")] == ["added", "code_issued", "erased"]
     with runner("channel: {seed: 7}", AudioRunner) as site:
-        site.site = Services(site.settings, repository, engines.verifier)
+        site.services = Services(site.settings, repository, engines.verifier)
         play(site, GET_IN)
         play(site, GET_IN, "denied", "tenor")

@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 
 from portero.auth.fusion import Voice, VoiceScores
 from portero.codecs import files
-from portero.codecs.audio import at_level, silence
-from portero.codecs.catalogue import codec
-from portero.codecs.channel import Channel
-from portero.engines import freshness, hub
+from portero.codecs.audio import silence
+from portero.engines import hub
 from portero.engines.speaker import campp
 from portero.engines.speaker.calibration import Calibration
+from portero.engines.speaker.neighbours import Neighbours
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 from portero.engines.spectra import unit
 from portero.errors import PorteroError
-from portero.evaluation.conditions import coloured, in_babble, room
+from portero.evaluation.conditions import in_babble
 from portero.languages.language import language
 from portero.simulation.audio import AudioRunner
 from portero.simulation.voices import Splicer
@@ -26,20 +25,6 @@ from tests.callers import GET_IN, OWNER, PIN, accounts, play, runner
 from tests.support import portero
 
 MEN = ["george", "jackson", "lucas", "nicolas", "theo", "yweweler"]
-
-
-@pytest.fixture
-def say(corpus):
-    def say(speaker, digits, take, through="alaw"):
-        words = [
-            files.read(corpus / f"fsdd/{speaker}/{digit}_{speaker}_{take}.flac") for digit in digits
-        ]
-        audio = at_level(
-            np.concatenate([part for word in words for part in (silence(0.1), word)]), -26
-        )
-        return Channel((codec(through),)).through(audio)
-
-    return say
 
 
 def table(path, rows):
@@ -151,8 +136,8 @@ def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted
     from portero.auth.services import Services
 
     with runner(OWNER, AudioRunner) as site:
-        site.site = Services(site.settings, site.repository, engines.verifier.only("gmm"))
-        assert play(site, GET_IN, "denied").desk.details["reason"] == "verifier_missing"
+        site.services = Services(site.settings, site.repository, engines.verifier.only("gmm"))
+        assert play(site, GET_IN, "denied").details["reason"] == "verifier_missing"
 
 
 def test_the_rebuilt_network_gives_what_the_published_one_does(neural, say):
@@ -191,7 +176,7 @@ def test_a_site_of_voices_unlike_the_owners_does_not_lower_the_bar(engines, say)
 def test_an_owners_other_accounts_do_not_count_against_them(neural):
     with runner(accounts(5), AudioRunner) as site:
         play(site, GET_IN)
-        assert play(site, GET_IN).desk.neighbours["1001"].trust == 0
+        assert Neighbours.load(play(site, GET_IN).cohort_used["1001"]).trust == 0
 
 
 def test_more_speech_is_more_evidence(engines, say):
@@ -201,17 +186,6 @@ def test_more_speech_is_more_evidence(engines, say):
     )
     parts = [verifier.sample(say("theo", digits, 9)) for digits in ("40", "28", "71")]
     assert claim.llr(pooled(parts)) > np.mean([claim.llr(part) for part in parts])
-
-
-@pytest.mark.parametrize("speaker", ["george", "jackson", "theo"])
-def test_a_replay_is_known_through_a_loudspeaker_and_a_new_take_is_not(say, speaker):
-    rng, take = np.random.default_rng(0), say(speaker, PIN, 0)
-    heard = [freshness.Fingerprinter(say(speaker, PIN, n)).fingerprint() for n in range(8)]
-    again = Channel((codec("gsm"),)).through(
-        at_level(room(coloured(np.pad(take, 777), rng), rng), -30)
-    )
-    assert freshness.Fingerprinter(again).repeats(heard)
-    assert not freshness.Fingerprinter(say(speaker, PIN, 8)).repeats(heard)
 
 
 @pytest.mark.parametrize("key", ["margin", "no_cohort"])

@@ -1,16 +1,12 @@
 """What callers really do, on a line with the real engines."""
 
 import shutil
-import threading
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from portero.auth.evidence import Engines, Spoken
 from portero.codecs import files, tones
 from portero.codecs.audio import RATE, at_level, duration, frames, silence
 from portero.codecs.channel import Channel
@@ -78,10 +74,15 @@ def speak(corpus):
     return speak
 
 
+def asked(turns, question):
+    turns.prompt(question)
+    return turns.listen(question, language("en"))
+
+
 @pytest.fixture
 def ask(engines):
     def ask(line, question=ASK_PIN):
-        answer = AudioTurns(line, engines, PROMPTS.render, Channel()).ask(question, language("en"))
+        answer = asked(AudioTurns(line, engines, PROMPTS.render, Channel()), question)
         return (
             answer
             if isinstance(answer, Keyed | Signal)
@@ -107,7 +108,7 @@ def test_the_prompts_echo_does_not_barge_in_and_the_caller_still_can(ask, speak)
 @pytest.mark.parametrize("decibels", [-15, -25, -40])
 def test_echoed_random_digits_are_not_an_answer(ask, decibels):
     prompts = tuple(Prompt("en", name) for name in ("repeat", *(f"digit_{d}" for d in "40287")))
-    question = Ask(prompts, speech=Expect.NUMBER, length=5, dictation=True)
+    question = Ask(prompts, speech=Expect.NUMBER, length=5, digits="40287", barge_in=False)
     assert ask(Room(silence(0), echo=10 ** (decibels / 20)), question) is Signal.SILENCE
 
 
@@ -159,16 +160,15 @@ def test_a_noise_does_not_cut_the_prompt_off(ask, corpus):
 def test_a_hash_after_a_full_entry_does_not_answer_the_next_question(engines):
     keys = [(0.2 * n, key) for n, key in enumerate(f"{PIN}#{PIN}#")]
     turns = AudioTurns(Room(silence(0), keys=keys), engines, PROMPTS.render, Channel())
-    answers = [turns.ask(Ask(ASK_PIN.prompts, keys=6), language("en")) for _ in range(2)]
+    answers = [asked(turns, Ask(ASK_PIN.prompts, keys=6)) for _ in range(2)]
     assert answers == [Keyed(PIN)] * 2
 
 
-def test_two_calls_are_recognised_side_by_side():
-    together = threading.Barrier(2, timeout=10)
-    engines = Engines(SimpleNamespace(sounds=lambda *_: together.wait()), None)
-    turns = [Spoken(silence(1), engines, language("en"), 6) for _ in range(2)]
-    with ThreadPoolExecutor(2) as pool:
-        assert sorted(pool.map(lambda each: each.sounds, turns)) == [0, 1]
+def test_a_key_does_not_cut_the_consent_notice_short(ask):
+    notice = Ask((Prompt("en", "consent"),), keys=1, barge_in=False)
+    assert ask(line := Room(silence(0), keys=[(1, "1"), (2, "2")]), notice) == Keyed("2")
+    assert not line.cut_off
+    assert line.now >= duration(PROMPTS.render(notice.prompts)) - 0.05
 
 
 def test_recognize_reads_real_speech_however_quiet_and_however_padded(corpus, tmp_path):

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../docs/script.schema.json
-# Every way to go wrong, and to go on. Some steps are make-believe, so this runs as text only.
+# Every way to go wrong, and to go on. Some steps can only be simulated as text.
 accounts:
   - {number: 1001, pin: 402871}
   - {number: 1002}
@@ -32,6 +32,10 @@ calls:
       - expect: repeat_more
       - repeat
     outcome: granted
+
+  - name: the star key repeats the same digits, but not for ever
+    steps: [press: 1, press: 1001#, say: 402871, press: "*", press: "*", press: "*", expect: goodbye]
+    outcome: incomplete
 
   - name: silence ends the call
     steps: [silence, expect: no_input, silence, silence, expect: goodbye]

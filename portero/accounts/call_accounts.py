@@ -2,53 +2,66 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from enum import Enum, auto
+from typing import TypeVar
 
-from portero.accounts.account import Account, Code, Enrolment, Purpose, Secret
+from portero.accounts.account import Account, Enrolment, Purpose, Secret
 from portero.accounts.lockout import Lockout
 from portero.accounts.operators import OPEN_RANGE
-from portero.accounts.record import AuditEntry, Details
-from portero.accounts.repository import CALLS, SOURCES, AccountRepository, Transaction
+from portero.accounts.record import AuditEntry, Details, Record
+from portero.accounts.repository import CALLS, AccountRepository, Transaction
+from portero.accounts.throttle import Throttle
 from portero.errors import PorteroError
 
 FINGERPRINTS = 120
 """Of an owner's latest utterances, beside those of the enrolment."""
-# A source with more denials than this in the time is kept waiting, for longer with each.
-_FREE_DENIALS, _DENIAL_MEMORY, _LONGEST_WAIT = 12, 600, 30
+CODE_ALERT = 10
+"""Wrong guesses of one code. An owner who mistypes it seldom makes so many."""
 
-Culprit = Literal["stranger", "impostor", "unclear"]
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Attempt:
-    account: str
-    """Empty if there is no such account."""
-    enrolment: Enrolment | None
-    counted: Lockout | None
-    """The lock-out just after this attempt was counted. None if it cannot succeed."""
+class Penalty(Enum):
+    """What a failed attempt costs the account."""
 
-    @property
-    def obstacle(self) -> str | None:
-        if self.counted:
-            return None
-        return "locked" if self.enrolment else "not_enrolled" if self.account else "no_account"
+    NONE = auto()
+    FAILURE = auto()
+    DOUBT = auto()
+    ALERT = auto()
+
+
+_LIKELY = {Penalty.DOUBT: "owner_on_a_bad_line", Penalty.ALERT: "impostor"}
+
+
+class AttemptRecord(Record):
+    """How an attempt found the account."""
+
+    account: str = ""
+    """Empty if there is no such account."""
+    pin: Secret | None = None
+    """It tells this enrolment from any that replaces it."""
+    obstacle: str | None = None
+    """The reason why it cannot succeed, whatever the caller says."""
+    counted: Lockout | None = None
+    """The lock-out just after the attempt was counted, if it was."""
 
 
 class CallAccounts:
-    """One call's dealings with the book."""
-
     def __init__(
-        self, repository: AccountRepository, call_id: str, source: str, *, webhook: bool = False
+        self,
+        repository: AccountRepository,
+        call_id: str,
+        source: str,
+        context: Details,
+        *,
+        webhook: bool = False,
     ) -> None:
-        self._repository, self._call_id, self._webhook = repository, call_id, webhook
-        self._source = source
+        """`context` is added to every entry of the audit trail."""
+        self._repository, self._call_id, self._context = repository, call_id, context
+        self._throttle, self._webhook = Throttle(source), webhook
 
-    def wait(self) -> float:
-        """How long this call's source is kept waiting. Nobody is refused: numbers can be forged."""
-        excess = self._write(self._denials) - _FREE_DENIALS
-        return float(min(2 * excess, _LONGEST_WAIT)) if excess > 0 else 0
+    def delay(self) -> float:
+        return self._write(self._throttle.delay)
 
     def check_code(self, number: str, digits: str) -> Purpose | None:
         def check(transaction: Transaction) -> Purpose | None:
@@ -56,152 +69,181 @@ class CallAccounts:
             code = account.code if account else None
             if code and code.is_live(transaction.now) and code.secret.matches(digits):
                 return code.purpose
+            self._audit(transaction, "bad_code", number if account else "")
+            self._throttle.count_denial(transaction)
             if account and code:
-                transaction.save(
-                    account, account.but(code=code.but(wrong_guesses=code.wrong_guesses + 1))
-                )
-            transaction.note("bad_code", number if account else "")
-            self._strike(transaction)
+                code = code.but(wrong_guesses=code.wrong_guesses + 1)
+                transaction.save(account, account.but(code=code))
+                if code.wrong_guesses == CODE_ALERT:
+                    self._alert(
+                        transaction, number, {"reason": "code_guessed", "likely": "impostor"}
+                    )
             return None
 
         return self._write(check)
 
-    def enrol(self, number: str, code: str, enrolment: Enrolment) -> str | None:
-        """Spend the code and keep the enrolment. With no number, one is given out."""
+    def refuse_consent(self, number: str, notice: Details) -> None:
+        self._write(lambda transaction: self._audit(transaction, "consent_refused", number, notice))
+
+    def enrol(
+        self, number: str, code: str | None, enrolment: Enrolment, notice: Details
+    ) -> str | None:
+        """Spend the code and keep the enrolment. A trusted program has no code.
+
+        With no number, one is given out.
+        """
 
         def keep(transaction: Transaction) -> str | None:
-            before = transaction.account(number) if number else None
-            if number and not (before and _holds(before.code, "enrol", code, transaction.now)):
+            now, before = transaction.now, transaction.account(number) if number else None
+            if number and not (before and _allows(before, "enrol", code, now)):
                 return None
-            account = before or Account(
-                number=_unused_number(transaction), open=True, created=transaction.now
-            )
-            if account.live_enrolment(transaction.now):
+            account = before or Account(number=_unused_number(transaction), open=True, created=now)
+            if account.live_enrolment(now):
                 return None
             transaction.save(before, account.but(code=None, enrolment=enrolment, lockout=Lockout()))
-            transaction.note("enrolled", account.number, language=enrolment.language, consent=True)
+            self._audit(transaction, "enrolled", account.number, {"consent": True} | notice)
             return account.number
 
         return self._write(keep)
 
-    def begin(self, number: str) -> Attempt:
-        """Count an attempt before it is scored, so that hanging up gains nothing."""
+    def begin(self, attempt: AttemptRecord, *, counts: bool) -> AttemptRecord:
+        """Count an attempt at its start, so that hanging up or parallel calls gain nothing."""
 
-        def count(transaction: Transaction) -> Attempt:
-            account = transaction.account(number)
-            enrolment = account.live_enrolment(transaction.now) if account else None
-            transaction.note("attempt", number if account else "")
-            if not (account and enrolment) or transaction.now < account.lockout.until:
-                return Attempt(number if account else "", enrolment, None)
-            lockout = account.lockout.counting(transaction.now)
-            transaction.save(account, account.but(lockout=lockout))
-            return Attempt(number, enrolment, lockout)
+        def count(transaction: Transaction) -> AttemptRecord:
+            now, account = transaction.now, transaction.account(attempt.account)
+            self._audit(transaction, "attempt", attempt.account if account else "")
+            if account is None:
+                return AttemptRecord(obstacle="no_account")
+            if not is_same_enrolment(account, attempt):
+                return attempt.but(obstacle="not_enrolled")
+            if now < account.lockout.until:
+                return attempt.but(obstacle="locked")
+            if not counts:
+                return attempt
+            counted = account.lockout.counting(now)
+            transaction.save(account, account.but(lockout=counted))
+            return attempt.but(counted=counted)
 
         return self._write(count)
 
     def grant(
-        self, attempt: Attempt, voiceprint: bytes, fingerprints: Sequence[bytes], details: Details
-    ) -> bool:
-        """False if the PIN or the enrolment has changed since the attempt began."""
+        self,
+        attempt: AttemptRecord,
+        revise: Callable[[bytes], bytes],
+        fingerprints: Sequence[bytes],
+        details: Details,
+        occasion_code: str | None = None,
+    ) -> str | None:
+        """Returns the reason, if the account no longer allows it. `revise` updates a voiceprint."""
 
-        def settle(transaction: Transaction) -> bool:
-            if not attempt.counted or not (account := _unchanged(transaction, attempt)):
-                return False
-            enrolment = _remembering(account, fingerprints).but(
-                voiceprint=voiceprint, last_used=transaction.now
+        def settle(transaction: Transaction) -> str | None:
+            now, account = transaction.now, _unchanged(transaction, attempt)
+            if not (
+                account and attempt.counted and _allows(account, "occasion", occasion_code, now)
+            ):
+                return "account_changed"
+            if now < account.lockout.until != attempt.counted.until:
+                return "locked"  # by the failures of other calls
+            enrolment = _remembering(account, fingerprints)
+            enrolment = enrolment.but(voiceprint=revise(enrolment.voiceprint), last_used=now)
+            after = account.but(enrolment=enrolment, lockout=account.lockout.after_grant())
+            transaction.save(
+                account, after.but(code=None, lockout=Lockout()) if occasion_code else after
             )
-            lockout = account.lockout.after_grant()
-            transaction.save(account, account.but(enrolment=enrolment, lockout=lockout))
-            transaction.note("granted", attempt.account, **details)
-            return True
+            event = "occasion_added" if occasion_code else "granted"
+            self._audit(transaction, event, attempt.account, details)
+            return None
 
         return self._write(settle)
 
     def deny(
         self,
-        attempt: Attempt,
-        who: Culprit,
+        attempt: AttemptRecord,
+        penalty: Penalty,
         fingerprints: Sequence[bytes],
         details: Details,
     ) -> None:
-        """A stranger had the wrong PIN and voice; an impostor had the PIN and the wrong voice."""
-
         def settle(transaction: Transaction) -> None:
             if account := _unchanged(transaction, attempt):
-                lockout = account.lockout
-                if attempt.counted and who == "stranger":
-                    lockout = lockout.refunding(attempt.counted, transaction.now)
-                elif attempt.counted and who == "impostor":
-                    lockout = lockout.alerted()
+                lockout = _penalised(account.lockout, attempt, penalty, transaction.now)
                 enrolment = _remembering(account, fingerprints)
                 transaction.save(account, account.but(enrolment=enrolment, lockout=lockout))
-            transaction.note("denied", attempt.account, **details)
-            if who == "impostor":
-                self._announce(transaction, transaction.note("alert", attempt.account, **details))
-            self._strike(transaction)  # whatever the reason, or the wait would give the reason away
+            self._audit(transaction, "denied", attempt.account, details)
+            if likely := _LIKELY.get(penalty):
+                self._alert(transaction, attempt.account, details | {"likely": likely})
+            self._throttle.count_denial(transaction)  # always, or the wait would tell the reason
 
         self._write(settle)
 
-    def change_pin(self, granted: Attempt, pin: str, code: str, prints: Sequence[bytes]) -> bool:
+    def change_pin(
+        self, granted: AttemptRecord, pin: str, code: str | None, fingerprints: Sequence[bytes]
+    ) -> bool:
         """`code` is the reset code, if one stood in for the old PIN."""
 
         def change(transaction: Transaction) -> bool:
             account = _unchanged(transaction, granted)
-            if not account or (code and not _holds(account.code, "reset", code, transaction.now)):
+            if not (account and _allows(account, "reset", code, transaction.now)):
                 return False
-            enrolment = _remembering(account, prints).but(pin=Secret.of(pin))
+            enrolment = _remembering(account, fingerprints).but(pin=Secret.of(pin))
             transaction.save(
                 account, account.but(enrolment=enrolment, code=None, lockout=Lockout())
             )
-            transaction.note("pin_changed", account.number, with_code=bool(code))
+            self._audit(transaction, "pin_changed", account.number, {"with_code": bool(code)})
             return True
 
         return self._write(change)
 
-    def end(self, number: str, outcome: str, details: Details) -> None:
+    def end(self, number: str, details: Details) -> None:
         def note(transaction: Transaction) -> None:
             # A number that is no account may be a PIN, keyed at the wrong question.
             account = number if number and transaction.account(number) else ""
-            entry = transaction.note("call_ended", account, outcome=outcome, **details)
+            entry = self._audit(transaction, "call_ended", account, details)
             transaction.put(CALLS + self._call_id, entry)
-            self._announce(transaction, entry)
+            if self._webhook:
+                transaction.post(entry)
 
         self._write(note)
 
-    def _announce(self, transaction: Transaction, entry: AuditEntry) -> None:
+    def _alert(self, transaction: Transaction, number: str, details: Details) -> None:
+        entry = self._audit(transaction, "alert", number, details)
         if self._webhook:
             transaction.post(entry)
 
-    def _denials(self, transaction: Transaction) -> int:
-        value = transaction.entries.get(SOURCES + self._repository.alias(self._source))
-        last = AuditEntry.model_validate_json(value) if value else None
-        return (
-            int(last.details["count"] or 0)
-            if last and transaction.now < last.time + _DENIAL_MEMORY
-            else 0
-        )
-
-    def _strike(self, transaction: Transaction) -> None:
-        details: Details = {"count": self._denials(transaction) + 1}
-        entry = AuditEntry(time=transaction.now, event="denials", by=self._call_id, details=details)
-        transaction.put(SOURCES + self._repository.alias(self._source), entry)
+    def _audit(
+        self, transaction: Transaction, event: str, number: str, details: Details | None = None
+    ) -> AuditEntry:
+        return transaction.note(event, number, **(details or {}) | self._context)
 
     def _write(self, work: Callable[[Transaction], T]) -> T:
         return self._repository.write(self._call_id, work)
 
 
-def _holds(code: Code | None, purpose: str, digits: str, now: float) -> bool:
-    return bool(
+def is_same_enrolment(account: Account, attempt: AttemptRecord) -> bool:
+    return account.enrolment is not None and account.enrolment.pin == attempt.pin
+
+
+def _unchanged(transaction: Transaction, attempt: AttemptRecord) -> Account | None:
+    account = transaction.account(attempt.account) if attempt.account else None
+    return account if account and is_same_enrolment(account, attempt) else None
+
+
+def _allows(account: Account, purpose: Purpose, digits: str | None, now: float) -> bool:
+    """Whether the code that the call used, if it used one, is still the account's."""
+    code = account.code
+    return digits is None or bool(
         code and code.purpose == purpose and now < code.expires and code.secret.matches(digits)
     )
 
 
-def _unchanged(transaction: Transaction, attempt: Attempt) -> Account | None:
-    """The account, if it still has the PIN that the attempt was checked against."""
-    account = transaction.account(attempt.account) if attempt.account else None
-    if account and account.enrolment and attempt.enrolment:
-        return account if account.enrolment.pin == attempt.enrolment.pin else None
-    return None
+def _penalised(lockout: Lockout, attempt: AttemptRecord, penalty: Penalty, now: float) -> Lockout:
+    if attempt.obstacle:
+        return lockout
+    if penalty is Penalty.NONE:
+        return lockout.refunding(attempt.counted, now) if attempt.counted else lockout
+    lockout = lockout if attempt.counted else lockout.counting(now)
+    if penalty is Penalty.DOUBT:
+        return lockout.doubted(now)
+    return lockout.alerted() if penalty is Penalty.ALERT else lockout
 
 
 def _remembering(account: Account, fingerprints: Sequence[bytes]) -> Enrolment:

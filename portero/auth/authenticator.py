@@ -1,194 +1,150 @@
-"""Does the dialogue's tasks. This is where a PIN, a voice and an account meet."""
+"""Does a dialogue's tasks, with the evidence from the caller's speech and the site's accounts."""
 
-import logging
-from collections.abc import Sequence
-from dataclasses import replace
+import hashlib
 
 from portero.accounts.account import Account, Enrolment, Secret
-from portero.accounts.call_accounts import Attempt, CallAccounts, Culprit
+from portero.accounts.call_accounts import CallAccounts, is_same_enrolment
 from portero.accounts.erasure import erase
 from portero.accounts.record import Details
-from portero.auth import fusion
-from portero.auth.cohort import CohortSample
-from portero.auth.evidence import Utterance, once
-from portero.auth.fusion import Voice, VoiceScores
+from portero.auth.attempts import Attempts
+from portero.auth.call_info import CallInfo
+from portero.auth.evidence import Evidence
+from portero.auth.progress import Progress
 from portero.auth.services import Services
-from portero.auth.verdict import Verdict
+from portero.auth.voice_check import VoiceCheck
 from portero.dialogs import actions
 from portero.dialogs.events import Event, Found, Signal
-from portero.engines.speaker.neighbours import Neighbours
-from portero.engines.speaker.verifier import Claim
-from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
-from portero.ivr.lines.line import CallInfo
+from portero.engines.recognition import names
+from portero.languages.language import language
 
-log = logging.getLogger(__name__)
+_CODE_SIGNALS = {
+    "enrol": Signal.DONE,
+    "reset": Signal.RESET,
+    "occasion": Signal.OCCASION,
+    None: Signal.REFUSED,
+}
 
 
 class Authenticator:
-    def __init__(self, site: Services, ring: CallInfo) -> None:
-        self._site, self._ring = site, ring
-        source = f"{ring.caller}@{ring.address}"
-        self.visit = CallAccounts(
-            site.repository, ring.id, source, webhook=bool(site.settings.webhook)
+    def __init__(self, services: Services, info: CallInfo, progress: Progress) -> None:
+        self._services, self._info, self._progress = services, info, progress
+        self.accounts = CallAccounts(
+            services.repository,
+            info.id,
+            f"{info.caller}@{info.address}",
+            dict(info.references),
+            webhook=bool(services.settings.webhook),
         )
-        self.utterances: list[Utterance] = []
-        self.details: Details = {}
-        """The scores and reasons behind the last verdict."""
-        self.granted: Attempt | None = None
-        self.as_found: dict[str, Account | None] = {}
-        """The accounts as they were before this call touched them, for its recording."""
-        self.neighbours: dict[str, Neighbours] = {}
-        self._attempt: Attempt | None = None
-        self._denied = False
-        self._reset_code = ""
+        self.voice = VoiceCheck(services)
+        self.attempts = Attempts(services.repository, self.accounts, self.voice, progress)
 
-    @once
-    def members(self) -> CohortSample:
-        return self._site.cohort.members()
+    def hear(self, evidence: Evidence) -> None:
+        """Even an answer that is asked for again has digits that a thief could use."""
+        if evidence.recognition.readings:
+            self._progress.fingerprints.append(evidence.freshness.fingerprint())
 
-    def do(self, task: actions.Task) -> Event:
-        if self._site.settings.recordings.folder and (number := getattr(task, "account", "")):
-            self.as_found.setdefault(number, self._site.repository.account(number))
+    def do(self, task: actions.Task, evidence: Evidence | None) -> Event | None:
+        """`evidence` is of the answer that led to the task, if that was speech."""
         match task:
-            case actions.FindName(turn):
-                found = self.utterances[turn].names(self.members.names)
+            case actions.FindName() if evidence:
+                found = names.identify(evidence.posteriors, self._services.cohort.sample.names)
                 return Found(found) if found else Signal.REFUSED
             case actions.CheckCode(account, code):
-                purpose = self.visit.check_code(account, code)
-                self._reset_code = code if purpose == "reset" else ""
-                return {"enrol": Signal.DONE, "reset": Signal.RESET, None: Signal.REFUSED}[purpose]
-            case actions.Verify():
-                return self._verify(task)
-            case actions.CheckTake(turn, earlier):
-                same = self._same_voice(self.utterances[turn], self._turns(earlier))
-                return Signal.DONE if same else Signal.REFUSED
+                purpose = self.accounts.check_code(account, code)
+                self._progress.codes = {purpose: code} if purpose else {}
+                return _CODE_SIGNALS[purpose]
+            case actions.OpenAttempt(account):
+                self.attempts.open(account, evidence)
+                return None
+            case actions.Verify() if evidence:
+                return self.attempts.verify(task, evidence)
+            case actions.RefuseConsent(account, code):
+                self.accounts.refuse_consent(account, self._notice(code))
+                return Signal.DONE
+            case actions.KeepName() if evidence:
+                self._progress.name = names.spelling(evidence.posteriors)
+                return Signal.DONE
+            case actions.CheckTake() if evidence:
+                return _signal(self._keep_take(evidence))
             case actions.Enrol():
                 return self._enrol(task)
-            case actions.ChangePin():
-                return Signal.DONE if self._change_pin(task) else Signal.REFUSED
+            case actions.ChangePin(pin):
+                return _signal(self._change_pin(pin))
             case actions.Erase():
-                assert self.granted
-                erase(
-                    self._site.repository, self._site.settings, self._ring.id, self.granted.account
-                )
-                self._site.cohort.stale()
-                return Signal.DONE
+                return _signal(self._erase())
+        raise AssertionError(f"{type(task).__name__} needs speech")
 
-    def _verify(self, task: actions.Verify) -> Signal:
-        """Short of a grant, the caller is asked for all the digits there are, whatever is wrong.
-
-        So nothing that they hear depends on the account, the PIN, or how close their voice was.
-        The account's side of a denial is settled at once, so hanging up changes nothing.
-        """
-        if not self._denied:
-            self._attempt = self._attempt or self.visit.begin(task.account)
-            if self._look(task, self._attempt):
-                self.granted, self._attempt = self._attempt, None
-                return Signal.GRANTED
-        if not task.last:
-            return Signal.DOUBT
-        self._attempt, self._denied = None, False
-        return Signal.DENIED
-
-    def _look(self, task: actions.Verify, attempt: Attempt) -> bool:
-        """Grant, deny, or leave the attempt open for more digits. Returns whether it granted."""
-        enrolment, voiceprint = attempt.enrolment, self._voiceprint(attempt)
-        if not (enrolment and voiceprint):
-            self.details = {"reason": attempt.obstacle or "verifier_missing"}
-            return self._deny(attempt, "stranger", [])
-        pin = None if task.pin is None else self.utterances[task.pin]
-        answers = self._turns(task.answers)
-        said = [pin, *answers] if pin else answers
-
-        def weigh(against: Voiceprint) -> VoiceScores:
-            samples = pin.sample if pin else None, [answer.sample for answer in answers]
-            rate = self._site.settings.decision.false_accept_rate
-            return fusion.weigh(self._claim(against, task.account), *samples, rate)
-
-        weighed = weigh(voiceprint)
-        if weighed.voice is Voice.IN_DOUBT and not task.last:
-            self.details = dict(weighed.details())
-            return False
-        verdict = Verdict.of(enrolment, weighed, pin, said, has_code=bool(self._reset_code))
-        faults = list(filter(None, [attempt.obstacle, *verdict.faults]))
-        self.details = verdict.details() | {"reason": " ".join(faults)}
-        fingerprints = [each.fingerprint for each in said if verdict.is_owner_speaking]
-        if faults:
-            return self._deny(attempt, verdict.culprit, fingerprints)
-
-        # Drift is bounded: only what the enrolment alone is sure of may be learnt.
-        learns = self._site.settings.decision.learning and weighed.teaches
-        if learns and (not voiceprint.learnt or weigh(replace(voiceprint, learnt={})).teaches):
-            voiceprint = voiceprint.learning(_pooled(said))
-        if self.visit.grant(attempt, voiceprint.dump(), fingerprints, self.details):
-            return True
-        self.details["reason"] = "account_changed"
-        return self._deny(attempt, "unclear", [])
-
-    def _deny(self, attempt: Attempt, who: Culprit, fingerprints: list[bytes]) -> bool:
-        self.visit.deny(attempt, who, fingerprints, self.details)
-        self._denied = True
-        return False
-
-    def _voiceprint(self, attempt: Attempt) -> Voiceprint | None:
-        """None also if it needs a verifier that this host lacks."""
-        if attempt.enrolment is None:
-            return None
-        voiceprint = Voiceprint.load(attempt.enrolment.voiceprint)
-        if self._site.verifier.can_check(voiceprint):
-            return voiceprint
-        log.error("account %s enrolled with CAM++, which is missing here", attempt.account)
-        return None
-
-    def _claim(self, voiceprint: Voiceprint, account: str) -> Claim:
-        claim = self._site.verifier.claim(voiceprint, self.members.cohort, account)
-        self.neighbours[account] = claim.neighbours
-        return claim
-
-    def _owner(self) -> Claim:
-        assert self.granted
-        voiceprint = self._voiceprint(self.granted)
-        assert voiceprint
-        return self._claim(voiceprint, self.granted.account)
-
-    def _same_voice(self, take: Utterance, earlier: Sequence[Utterance]) -> bool:
-        verifier = self._site.verifier
-        if self.granted:
-            claim = self._owner()
-        elif earlier:
-            claim = verifier.claim(verifier.enrol(_pooled(earlier)))
+    def _keep_take(self, evidence: Evidence) -> bool:
+        progress, granted = self._progress, self._progress.granted
+        if granted is None:
+            same = self.voice.is_like_earlier(evidence.stats, progress.takes)
+        elif enrolment := self.attempts.enrolment_of(granted):
+            same = self.voice.is_like_owner(granted.account, enrolment.voiceprint, evidence.stats)
         else:
-            return bool(take.sample.summaries)
-        return claim.llr(take.sample) >= fusion.UNLIKE
+            same = True  # the account has changed, so the new PIN will be refused at the end
+        if same:
+            progress.takes.append(evidence.stats)
+        return same
 
     def _enrol(self, task: actions.Enrol) -> Event:
-        takes, now = self._turns(task.takes), self._site.repository.clock()
-        voiceprint = self._site.verifier.enrol(pooled(take.enrolment_sample for take in takes))
+        progress, now = self._progress, self._services.repository.clock()
         enrolment = Enrolment(
             consented=now,
             language=task.language,
             pin=Secret.of(task.pin),
-            name=self.utterances[task.name].name,
-            voiceprint=voiceprint.dump(),
-            first_fingerprints=tuple(take.fingerprint for take in takes),
+            name=progress.name,
+            voiceprint=self.voice.enrol(progress.takes),
+            first_fingerprints=tuple(progress.fingerprints),
             last_used=now,
         )
-        if (number := self.visit.enrol(task.account, task.code, enrolment)) is None:
+        code = None if progress.consent else progress.codes.get("enrol", "")
+        number = self.accounts.enrol(task.account, code, enrolment, self._notice(task.language))
+        if number is None:
             return Signal.REFUSED
-        self._site.cohort.stale()
+        self._services.cohort.stale()
         return Signal.DONE if task.account else Found(number)
 
-    def _change_pin(self, task: actions.ChangePin) -> bool:
-        assert self.granted
-        takes = self._turns(task.takes)
-        if self._owner().llr(_pooled(takes)) < fusion.FRESH:
-            return False
-        fingerprints = [take.fingerprint for take in takes]
-        return self.visit.change_pin(self.granted, task.pin, self._reset_code, fingerprints)
+    def _change_pin(self, pin: str) -> bool:
+        progress, granted = self._progress, self._progress.granted
+        assert granted
+        enrolment = self.attempts.enrolment_of(granted)
+        return (
+            enrolment is not None
+            and self.voice.may_change_pin(granted.account, enrolment.voiceprint, progress.takes)
+            and self.accounts.change_pin(
+                granted, pin, progress.codes.get("reset"), progress.fingerprints
+            )
+        )
 
-    def _turns(self, turns: Sequence[int]) -> list[Utterance]:
-        return [self.utterances[turn] for turn in turns]
+    def _erase(self) -> bool:
+        services, granted = self._services, self._progress.granted
+        assert granted
+
+        def unchanged(account: Account) -> bool:
+            return is_same_enrolment(account, granted)
+
+        erased = erase(
+            services.repository,
+            services.settings,
+            self._info.id,
+            granted.account,
+            only_if=unchanged,
+        )
+        services.cohort.stale()
+        return erased
+
+    def _notice(self, code: str) -> Details:
+        """What the caller was asked to agree to. An operator may have replaced the recording."""
+        if self._progress.consent:
+            return {"language": code, "wording": self._progress.consent}
+        own = language(code, self._services.settings.dialogue.folder)
+        recording = hashlib.sha256(own.recordings()["consent"].read_bytes()).hexdigest()
+        return {
+            "language": code,
+            "wording": own.texts.get("consent"),
+            "recording_sha256": recording,
+        }
 
 
-def _pooled(utterances: Sequence[Utterance]) -> SpeakerStats:
-    return pooled(each.sample for each in utterances)
+def _signal(done: bool) -> Signal:
+    return Signal.DONE if done else Signal.REFUSED

@@ -30,26 +30,25 @@ class Cohort:
         verifier: SpeakerVerifier,
         fixed: CohortSample | None = None,
     ) -> None:
-        """A replay gives `fixed` members, since its book holds only the account that called."""
+        """A replay gives a `fixed` sample, since its store holds only the account that called."""
         self._fixed = fixed
         self._repository, self._verifier = repository, verifier
         self._reading = threading.Lock()
-        self._members, self._read_at = self._read(), repository.clock()
+        self.sample, self._read_at = self._read(), repository.clock()
 
     def stale(self) -> None:
         self._read_at = 0
 
-    def members(self) -> CohortSample:
-        """One call in a minute reads them again. Others do not wait for it."""
+    def refresh(self) -> None:
+        """One call in a minute reads the sample again, at its start. Others do not wait for it."""
         if self._repository.clock() > self._read_at + _LIFE and self._reading.acquire(
             blocking=False
         ):
             try:
                 self._read_at = self._repository.clock()
-                self._members = self._read()
+                self.sample = self._read()
             finally:
                 self._reading.release()
-        return self._members
 
     def _read(self) -> CohortSample:
         if self._fixed:

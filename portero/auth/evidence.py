@@ -1,21 +1,19 @@
-"""What a caller said in one turn, and what the engines make of it, each worked out once."""
+"""From an utterance to evidence. `Engines.analyse` is the one place where that happens."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
 from portero.codecs.audio import Audio, Decibels, Seconds, duration, speech_level
 from portero.config.settings import DecisionSettings
-from portero.engines import freshness
+from portero.dialogs.actions import Ask
 from portero.engines.activity import speech_in
-from portero.engines.recognition import names
+from portero.engines.freshness import Fingerprinter
 from portero.engines.recognition.recogniser import Recogniser, Recognition, best_phones
 from portero.engines.speaker.verifier import SpeakerVerifier
-from portero.engines.speaker.voiceprint import SpeakerStats
+from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 from portero.engines.spectra import Floats
 from portero.languages.language import Language
 
@@ -23,37 +21,35 @@ _QUIETEST: Decibels = -55
 _NOISIEST: Decibels = 11  # peaks over the noise
 _MOST_CLIPPED = 0.02
 _BRIEFEST_DIGIT: Seconds = 0.16
-_FEWEST_PHONES = 3
-_STRAINED, _SURE_ENOUGH = 0.3, 0.7  # confidences
-
-T = TypeVar("T")
+FEWEST_PHONES = 3
+_DOUBTFUL, SURE_ENOUGH = 0.3, 0.7  # the recogniser's confidence
 
 
-class once(functools.cached_property[T]):  # noqa: N801
-    """Without the lock that in Python 3.11 all instances share: calls would take turns at it."""
+class Freshness(Protocol):
+    """A `Fingerprinter`, or its stand-in in a script that is run as text."""
 
-    def __init__(self, work: Callable[[Any], T]) -> None:
-        super().__init__(work)
-        self.lock = nullcontext()
-
-
-class Utterance(Protocol):
-    """Audio, or in a script run as text, a line that stands for it."""
-
-    @property
-    def recognition(self) -> Recognition: ...
-    @property
-    def sample(self) -> SpeakerStats: ...
-    @property
-    def enrolment_sample(self) -> SpeakerStats: ...
-    @property
     def fingerprint(self) -> bytes: ...
-    @property
-    def flaw(self) -> str | None: ...
-    @property
-    def name(self) -> bytes: ...
     def repeats(self, fingerprints: Sequence[bytes]) -> bool: ...
-    def names(self, known: Mapping[str, bytes]) -> str | None: ...
+
+
+@dataclass(frozen=True, repr=False)
+class Utterance:
+    audio: Audio
+    language: Language
+    posteriors: Floats
+    """The log-probability of each phone, frame by frame."""
+
+
+@dataclass(frozen=True, repr=False)
+class Evidence:
+    """All that a conversation needs of an utterance. It holds no audio."""
+
+    recognition: Recognition
+    posteriors: Floats
+    stats: SpeakerStats
+    freshness: Freshness
+    flaw: str | None
+    """Why it would not do as a take: too_quiet, too_loud or too_short."""
 
 
 @dataclass(frozen=True)
@@ -65,87 +61,43 @@ class Engines:
     def load(cls, settings: DecisionSettings, *, neural: bool = True) -> Self:
         return cls(Recogniser(), SpeakerVerifier.load(settings.calibration, neural=neural))
 
+    def utterance(self, audio: Audio, language: Language) -> Utterance:
+        return Utterance(audio, language, self.recogniser.posteriors(audio, language.code))
 
-@dataclass(repr=False)
-class Spoken:
-    audio: Audio
-    engines: Engines
-    language: Language
-    length: int | None
-
-    @once
-    def posteriors(self) -> Floats:
-        return self.engines.recogniser.posteriors(self.audio, self.language.code)
-
-    @property
-    def is_speech(self) -> bool:
-        return len(best_phones(self.posteriors)) >= _FEWEST_PHONES - (self.length is None)
-
-    @property
-    def is_complete(self) -> bool:
-        return self._at_a_glance.complete and self._at_a_glance.confidence > _SURE_ENOUGH
-
-    @property
-    def digits_so_far(self) -> int:
-        recognition = self.engines.recogniser.read(
-            self.posteriors, self.language.grammar, quick=True
-        )
-        return len(recognition.readings[0].digits) if recognition.readings else 0
-
-    @once
-    def _at_a_glance(self) -> Recognition:
-        return self.engines.recogniser.read(
-            self.posteriors, self.language.grammar, self.length, quick=True
+    def read(self, utterance: Utterance, length: int | None, *, quick: bool = False) -> Recognition:
+        return self.recogniser.read(
+            utterance.posteriors, utterance.language.grammar, length, quick=quick
         )
 
-    @once
-    def recognition(self) -> Recognition:
-        """Of the length asked for, unless that is a strain and another length is plain."""
-        read = functools.partial(
-            self.engines.recogniser.read, self.posteriors, self.language.grammar
+    def analyse(
+        self, utterance: Utterance, ask: Ask, recognition: Recognition | None = None
+    ) -> Evidence:
+        """Pass the `recognition` if the utterance is known to be the whole number."""
+        audio = utterance.audio
+        stats = self.verifier.sample(audio) if ask.voice else pooled([])
+        return Evidence(
+            recognition or self._recognise(utterance, ask.length),
+            utterance.posteriors,
+            self.verifier.for_enrolment(audio, stats) if ask.voice == "enrol" else stats,
+            Fingerprinter(audio),
+            _flaw(utterance, ask.length),
         )
-        recognition = self._at_a_glance if self._at_a_glance.readings else read(self.length)
-        if self.length is None or recognition.confidence > _STRAINED:
-            return recognition
-        free = read(None)
-        return free if free.confidence > _SURE_ENOUGH or not recognition.readings else recognition
 
-    @once
-    def sample(self) -> SpeakerStats:
-        return self.engines.verifier.sample(self.audio)
+    def _recognise(self, utterance: Utterance, length: int | None) -> Recognition:
+        """Of the length asked for, unless that is doubtful and another length is clear."""
+        asked = self.read(utterance, length)
+        if length is None or asked.confidence > _DOUBTFUL:
+            return asked
+        free = self.read(utterance, None)
+        return free if free.confidence > SURE_ENOUGH or not asked.readings else asked
 
-    @property
-    def enrolment_sample(self) -> SpeakerStats:
-        return self.engines.verifier.for_enrolment(self.audio, self.sample)
 
-    @once
-    def fingerprinter(self) -> freshness.Fingerprinter:
-        return freshness.Fingerprinter(self.audio)
-
-    @property
-    def fingerprint(self) -> bytes:
-        return self.fingerprinter.fingerprint()
-
-    @property
-    def name(self) -> bytes:
-        return names.spelling(self.posteriors)
-
-    @property
-    def flaw(self) -> str | None:
-        if np.mean(np.abs(self.audio) > 0.95) > _MOST_CLIPPED:
-            return "too_loud"
-        speech = speech_in(self.audio)
-        if speech_level(self.audio) < _QUIETEST or speech.snr < _NOISIEST:
-            return "too_quiet"
-        brief = duration(speech.alone) < _BRIEFEST_DIGIT * (self.length or 2)
-        return "too_short" if brief or len(self.name) < _FEWEST_PHONES else None
-
-    def prepare(self) -> None:
-        """Do the work of a verdict now, while the caller is not waiting for it."""
-        _ = self.sample, self.fingerprinter
-
-    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
-        return self.fingerprinter.repeats(fingerprints)
-
-    def names(self, known: Mapping[str, bytes]) -> str | None:
-        return names.identify(self.posteriors, known)
+def _flaw(utterance: Utterance, length: int | None) -> str | None:
+    audio = utterance.audio
+    if np.mean(np.abs(audio) > 0.95) > _MOST_CLIPPED:
+        return "too_loud"
+    speech = speech_in(audio)
+    if speech_level(audio) < _QUIETEST or speech.snr < _NOISIEST:
+        return "too_quiet"
+    brief = duration(speech.alone) < _BRIEFEST_DIGIT * (length or 2)
+    return "too_short" if brief or len(best_phones(utterance.posteriors)) < FEWEST_PHONES else None

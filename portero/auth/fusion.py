@@ -1,23 +1,43 @@
-"""Whether the voice in an attempt is the owner's, is not, or is still in doubt."""
+"""The access rule: the right PIN, and the right voice, and fresh audio.
 
+It is pure. Calls, the API, scripts, replays, `score` and `evaluate` all end in `decide`.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 
+from portero.accounts.call_accounts import Penalty
+from portero.accounts.record import Details
 from portero.engines.speaker.verifier import Claim
 from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 
+PIN_NOT_ASKED = math.inf
+"""The utterance score where a code stands in for the PIN, or where only voices are compared."""
+
 # Log-likelihood ratios, in nats, set on the tuning speakers.
-SAME_WORDS = 0.7
-"""Added to the threshold in a call: an impostor scores higher when saying the enrolled words."""
-FRESH = 2.5
-"""What the random digits must reach by themselves: a recorded PIN cannot carry them."""
-HOPELESS = -3.0
-CLEARLY_OTHER = -4.5
-UNLIKE = -2.0
-"""Below this, a take is asked for again."""
-TEACHES = 2.0
-"""Above the threshold."""
+_SAME_WORDS = 0.7  # added to the threshold: an impostor scores higher on the enrolled words
+LEAST_FOR_DIGITS = 2.5
+"""What the random digits must reach alone, so that a recorded PIN cannot make up for them."""
+_OTHER_TOGETHER, _OTHER_ALONE = -3.0, -4.5
+_CONFIDENT = 2.0  # above the threshold
+
+
+class Reason(StrEnum):
+    """Why an attempt was not granted. docs/reasons.md explains each."""
+
+    NO_ACCOUNT = auto()
+    NOT_ENROLLED = auto()
+    LOCKED = auto()
+    VERIFIER_MISSING = auto()
+    ACCOUNT_CHANGED = auto()
+    EXPIRED = auto()
+    ABANDONED = auto()
+    WRONG_PIN = auto()
+    WRONG_VOICE = auto()
+    VOICE_IN_DOUBT = auto()
+    REUSED_AUDIO = "replay"
 
 
 class Voice(Enum):
@@ -38,31 +58,98 @@ class VoiceScores:
 
     @property
     def voice(self) -> Voice:
-        if not (self.together >= HOPELESS and self.weakest >= CLEARLY_OTHER):
+        if not (self.together >= _OTHER_TOGETHER and self.weakest >= _OTHER_ALONE):
             return Voice.OTHER
-        fresh = self.answers is None or self.answers >= FRESH
-        return Voice.OWNER if fresh and self.together >= self.threshold else Voice.IN_DOUBT
+        digits_pass = self.answers is None or self.answers >= LEAST_FOR_DIGITS
+        return Voice.OWNER if digits_pass and self.together >= self.threshold else Voice.IN_DOUBT
 
     @property
-    def teaches(self) -> bool:
+    def is_likely_another(self) -> bool:
+        return self.voice is Voice.OTHER or self.together < 0
+
+    @property
+    def is_confident(self) -> bool:
+        """Sure enough for the voiceprint to learn from."""
         return (
             self.answers is not None
-            and min(self.together - TEACHES, self.answers) >= self.threshold
+            and min(self.together - _CONFIDENT, self.answers) >= self.threshold
         )
 
-    def details(self) -> dict[str, float | None]:
+    def details(self) -> Details:
         scores = {"llr": self.together, "digits_llr": self.answers, "threshold": self.threshold}
         return {name: score and round(max(score, -99), 2) for name, score in scores.items()}
 
 
-def weigh(
+@dataclass(frozen=True)
+class Verdict:
+    reasons: tuple[Reason, ...]
+    """Empty for a grant."""
+    penalty: Penalty
+    """What it costs the account, if the attempt ends here without a grant."""
+    utterance_score: float | None
+    scores: VoiceScores | None
+
+    @property
+    def granted(self) -> bool:
+        return not self.reasons
+
+    def details(self) -> Details:
+        details = self.scores.details() if self.scores else {}
+        if self.scores:
+            score = None if self.utterance_score == PIN_NOT_ASKED else self.utterance_score
+            details["pin_score"] = score and round(score, 2)
+        return details | {"reason": " ".join(self.reasons)}
+
+
+def score_voice(
     claim: Claim, pin: SpeakerStats | None, answers: Sequence[SpeakerStats], rate: float
 ) -> VoiceScores:
+    """The speaker's scores for an attempt, at a false-accept rate."""
     said = [pin, *answers] if pin else answers
-    each = [claim.llr(sample) for sample in said]
+    each = [claim.llr(stats) for stats in said]
     return VoiceScores(
         claim.llr(pooled(said)) if len(said) > 1 else each[0],
         claim.llr(pooled(answers)) if len(answers) > 1 else each[-1] if answers else None,
         min(each),
-        claim.threshold(rate) + SAME_WORDS,
+        claim.threshold(rate) + _SAME_WORDS,
     )
+
+
+def decide(
+    utterance_score: float | None,
+    scores: VoiceScores | None,
+    *,
+    fresh: bool,
+    obstacles: Sequence[Reason] = (),
+    lenient: bool = False,
+) -> Verdict:
+    """The utterance score is None if no reading was the PIN, and `scores` if none can be had.
+
+    `obstacles` are what the account or the call has against a grant, whatever was said. A `lenient`
+    verdict is for an owner with an operator's code, whose voice need only not be another's.
+    """
+    if scores is None:
+        penalty = Penalty.FAILURE if utterance_score == PIN_NOT_ASKED else Penalty.NONE
+        return Verdict(tuple(obstacles) or (Reason.VERIFIER_MISSING,), penalty, None, None)
+    failed = {
+        Reason.WRONG_PIN: utterance_score is None,
+        Reason.WRONG_VOICE: scores.is_likely_another if lenient else scores.voice is Voice.OTHER,
+        Reason.VOICE_IN_DOUBT: not lenient and scores.voice is Voice.IN_DOUBT,
+        Reason.REUSED_AUDIO: not fresh,
+    }
+    reasons = (*obstacles, *filter(failed.__getitem__, failed))
+    return Verdict(
+        reasons, _penalty(utterance_score is not None, scores, fresh), utterance_score, scores
+    )
+
+
+def _penalty(right_pin: bool, scores: VoiceScores, fresh: bool) -> Penalty:
+    """An attempt counts against the account only if an attacker could learn from its denial.
+
+    With the wrong PIN and a voice that fails, it tells nothing about either.
+    """
+    if fresh and scores.voice is Voice.OWNER:
+        return Penalty.FAILURE
+    if not right_pin:
+        return Penalty.NONE
+    return Penalty.DOUBT if fresh and not scores.is_likely_another else Penalty.ALERT

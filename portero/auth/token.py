@@ -7,23 +7,24 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from portero.accounts.repository import AccountRepository
+from portero.auth.call_info import CallInfo
 
 HEADER = "X-Portero-Token"
 LIFE = 30
 
 
-def issue(repository: AccountRepository, account: str, call_id: str, audience: str) -> str:
+def issue(repository: AccountRepository, account: str, info: CallInfo, audience: str) -> str:
     now = int(repository.clock())
     claims = {
         "iss": "portero",
         "sub": account,
         "aud": audience,
-        "call": call_id,
+        "call": info.id,
         "jti": secrets.token_hex(16),
         "iat": now,
         "exp": now + LIFE,
     }
-    return jwt.encode(claims, _key(repository), "EdDSA")
+    return jwt.encode(claims | info.references, _key(repository), "EdDSA")
 
 
 def public_key(repository: AccountRepository) -> str:

@@ -1,6 +1,7 @@
-"""portero recognize, score and channel"""
+"""portero recognize, compare, score and channel"""
 
 import csv
+import dataclasses
 import json as json_
 import math
 import sys
@@ -55,6 +56,29 @@ def recognize(
             plain, failed = f"{file}\terror", True
         print(json_.dumps(result) if json else plain, flush=True)
     raise typer.Exit(2 if failed else 0)
+
+
+def compare(
+    first: Annotated[
+        Path, typer.Argument(metavar="A", help="A recording, as if for an enrolment.")
+    ],
+    second: Annotated[Path, typer.Argument(metavar="B", help="A recording to check against it.")],
+    json: Json = False,
+) -> None:
+    """Say whether two recordings are of one voice. The exit status is 1 if not.
+
+    Example: portero compare monday.wav friday.wav
+    """
+    from portero import Portero
+
+    with Portero() as portero:
+        found = portero.compare(first, second)
+    verdict = (
+        "the same voice" if found.same else "different voices" if found.llr < 0 else "in doubt"
+    )
+    plain = f"{verdict}: {found.llr:+.1f} against a threshold of {found.threshold:.1f}"
+    print(json_.dumps(dataclasses.asdict(found)) if json else plain)
+    raise typer.Exit(not found.same)
 
 
 def score(

@@ -22,7 +22,7 @@ To call it yourself:
 
 
 def demo(lang: Annotated[str, typer.Option(help="en, es, fr, ca, gl or eu.")] = "en") -> None:
-    """Make real SIP calls to a throw-away server.
+    """Make real SIP calls to a temporary server.
 
     It listens on loopback, and the callers have synthetic voices.
 

@@ -8,7 +8,7 @@ calls:
       - {press: 2, interrupt: true}
       - {press: 1001#, interrupt: true}
       - {press: $code, interrupt: true}
-      - {press: 1, interrupt: true}
+      - press: 1
       - say: name
       - {press: 402871, interrupt: true}
       - {press: 402871, interrupt: true}

@@ -29,6 +29,7 @@ for command in (
     simulate.simulate,
     replay.replay,
     audio.recognize,
+    audio.compare,
     audio.score,
     audio.channel,
     evaluate.evaluate,

@@ -1,8 +1,10 @@
 """Audio files in and out."""
 
+import io
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -11,7 +13,7 @@ import numpy as np
 import soundfile
 
 from portero.codecs.audio import RATE, Audio, Seconds
-from portero.errors import PorteroError
+from portero.errors import BadInput
 
 LONGEST: Seconds = 600
 """The most that is read into memory at once."""
@@ -38,13 +40,30 @@ SUFFIXES = {
 Side: TypeAlias = Literal["left", "right"]
 
 
+@dataclass(frozen=True)
+class InMemory:
+    """A file's bytes, read as a path is."""
+
+    data: bytes
+    suffix = ""
+
+    def __str__(self) -> str:
+        return "the audio"
+
+    def open(self, _: Literal["rb"]) -> io.BufferedReader:
+        return io.BufferedReader(io.BytesIO(self.data))
+
+
+File: TypeAlias = Path | InMemory
+
+
 def read(path: Path, *, longest: Seconds = LONGEST) -> Audio:
     """A file in which sides do not matter, such as a prompt or a noise."""
     mixed: Audio = read_sides(path, longest=longest).mean(axis=0)
     return mixed
 
 
-def read_sides(path: Path, *, longest: Seconds = LONGEST, cut: bool = False) -> Audio:
+def read_sides(path: File, *, longest: Seconds = LONGEST, cut: bool = False) -> Audio:
     """A row for each side. A longer file is refused or, if `cut`, read no further."""
     parts, samples = [], 0
     for block in blocks(path, math.inf if cut else longest):
@@ -67,39 +86,37 @@ def differ(left: Audio, right: Audio) -> bool:
     return bool(np.sum((left - right) ** 2) > 0.01 * np.sum(left**2) + 1e-7 * len(left))
 
 
-def two_sides(path: Path) -> PorteroError:
-    return PorteroError(
+def two_sides(path: Path) -> BadInput:
+    return BadInput(
         f"{path}: its two sides differ; name the caller's with --side left or --side right"
     )
 
 
-def blocks(path: Path, longest: Seconds = math.inf) -> Iterator[Audio]:
+def blocks(path: File, longest: Seconds = math.inf) -> Iterator[Audio]:
     """The file at 8 kHz, a few seconds at a time, with a row for each side."""
     with _opened(path) as container:
         if not container.streams.audio:
-            raise PorteroError(f"{path}: has no audio in it")
+            raise BadInput(f"{path}: has no audio in it")
         stream = container.streams.audio[0]
         if stream.channels > 2:
-            raise PorteroError(f"{path}: has {stream.channels} channels; Portero reads one or two")
+            raise BadInput(f"{path}: has {stream.channels} channels; Portero reads one or two")
         if _lacks_its_end(path, container.format.name):
-            raise PorteroError(f"{path}: cut short; copy it again")
+            raise BadInput(f"{path}: cut short; copy it again")
         resampler = av.AudioResampler("fltp", rate=RATE, frame_size=4 * RATE)
         samples, promised = 0, _stated_length(stream)
         for frame in _decoded(container, stream, path):
             if max(promised, samples / RATE) > longest:
-                raise PorteroError(
+                raise BadInput(
                     f"{path}: longer than {longest:g} s, the limit here; cut it up first"
                 )
             for out in resampler.resample(frame):
                 block = out.to_ndarray().astype(np.float32, copy=False)
                 if not np.isfinite(block).all():
-                    raise PorteroError(f"{path}: some of its samples are not numbers")
+                    raise BadInput(f"{path}: some of its samples are not numbers")
                 samples += out.samples
                 yield block
         if samples / RATE < promised - 0.2:
-            raise PorteroError(
-                f"{path}: cut short, with {samples / RATE:.1f} s of {promised:.1f} s"
-            )
+            raise BadInput(f"{path}: cut short, with {samples / RATE:.1f} s of {promised:.1f} s")
 
 
 def write(path: Path, audio: Iterable[Audio]) -> None:
@@ -111,11 +128,9 @@ def write(path: Path, audio: Iterable[Audio]) -> None:
                 file.write(np.clip(block, -1, 32767 / 32768))
         partial.replace(path)
     except TypeError:
-        raise PorteroError(
-            f"{path}: cannot write that format; use .wav, .flac, .ogg or .au"
-        ) from None
+        raise BadInput(f"{path}: cannot write that format; use .wav, .flac, .ogg or .au") from None
     except (OSError, soundfile.LibsndfileError):
-        raise PorteroError(
+        raise BadInput(
             f"{path}: cannot be written; is its folder there, and open to you?"
         ) from None
     finally:
@@ -123,35 +138,36 @@ def write(path: Path, audio: Iterable[Audio]) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+def _opened(path: File) -> Iterator[av.container.InputContainer]:
     raw, rate = _RAW.get(path.suffix.lower(), (None, 0))
     options = {"sample_rate": str(rate)} if raw else {"format_whitelist": _CONTAINERS}
     try:
         with path.open("rb") as file:
             if not file.peek(1):
-                raise PorteroError(f"{path}: is empty")
+                raise BadInput(f"{path}: is empty")
             with av.open(file, "r", raw, options, metadata_errors="ignore") as container:
                 yield container
     except av.FFmpegError:
-        raise PorteroError(f"{path}: not audio that Portero can read, or damaged") from None
+        raise BadInput(f"{path}: not audio that Portero can read, or damaged") from None
     except OSError as error:
-        raise PorteroError(f"{path}: {error.strerror}") from None
+        raise BadInput(f"{path}: {error.strerror}") from None
 
 
 def _decoded(
-    container: av.container.InputContainer, stream: av.AudioStream, path: Path
+    container: av.container.InputContainer, stream: av.AudioStream, path: File
 ) -> Iterator[av.AudioFrame | None]:
     try:
         yield from container.decode(stream)
     except av.InvalidDataError:
-        raise PorteroError(f"{path}: damaged or cut short") from None
+        raise BadInput(f"{path}: damaged or cut short") from None
     yield None
 
 
-def _lacks_its_end(path: Path, container: str) -> bool:
+def _lacks_its_end(path: File, container: str) -> bool:
     """FFmpeg takes a WAV or Ogg file to be as long as whatever is left of it."""
-    size = path.stat().st_size
     with path.open("rb") as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
         if container == "wav":
             stated = int.from_bytes(file.read(8)[4:], "little")
             return size < stated < 0x7FFF_0000  # recorders that stream state none, or the most

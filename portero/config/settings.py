@@ -12,6 +12,8 @@ from portero.config.sip import SipSettings
 from portero.config.store import RecordingSettings, StoreSettings
 from portero.errors import PorteroError
 
+Purpose = Literal["verify", "enrol", "change_pin"]
+
 
 class ChannelSettings(Section):
     codecs: Names = Field((), description="Codecs that the caller's audio goes through, in order.")
@@ -54,6 +56,9 @@ class Route(Section):
     service: SipUri | None = Field(None, description="Where a granted call goes.")
     agent: SipUri | None = Field(None, description="Where a caller goes who cannot get in.")
     language: str | None = Field(None, description="Skip the language menu.")
+    purpose: Purpose | None = Field(
+        None, description="Skip the main menu: `verify`, `enrol` or `change_pin`."
+    )
     transfer: Literal["refer", "bridge"] = Field(
         "refer", description="`bridge` keeps the call here, and the token from the caller's side."
     )

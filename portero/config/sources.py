@@ -29,6 +29,12 @@ def load(home: Path | None = None, /, **flags: object) -> Settings:
     return _validated(values | {"home": home}, flags, path)
 
 
+def given(settings: Settings | Mapping[str, Any], home: Path | None) -> Settings:
+    """A program's own settings, in place of the file and the environment."""
+    values = settings.model_dump(exclude_unset=True) if isinstance(settings, Settings) else settings
+    return _validated({**values, **({"home": home} if home else {})}, {}, Path("settings"))
+
+
 def overridden(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return _validated(settings.model_dump(exclude_unset=True), flags, Path())
 

@@ -1,22 +1,42 @@
-"""What comes out of a dialogue. Each action but `Say` and `HangUp` is answered by an event."""
+"""What comes out of a dialogue: actions for the line, and tasks for the authenticator.
 
+A task that needs speech is about the utterance that was just heard.
+"""
+
+import string
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import Literal, NamedTuple, TypeAlias
 
 LONGEST_ENTRY = 12
 """The digits in the longest account number."""
+DIGIT_PROMPTS = {digit: f"digit_{digit}" for digit in string.digits}
+"""The id of the prompt that says each digit."""
+_DIGITS = {prompt: digit for digit, prompt in DIGIT_PROMPTS.items()}
 
 
 class Prompt(NamedTuple):
     language: str
     id: str
 
+    @property
+    def digit(self) -> str:
+        """Empty for a prompt that is not a digit."""
+        return _DIGITS.get(self.id, "")
+
+
+def digits_in(prompts: Iterable[Prompt]) -> str:
+    return "".join(prompt.digit for prompt in prompts)
+
 
 class Expect(Flag):
     NONE = 0
     NUMBER = auto()
     NAME = auto()
+
+
+VoiceUse: TypeAlias = Literal["check", "enrol"]
 
 
 @dataclass(frozen=True)
@@ -34,8 +54,12 @@ class Ask:
     speech: Expect = Expect.NONE
     length: int | None = None
     """The digits in a spoken number, if known."""
-    dictation: bool = False
-    """The prompts end in digits to repeat, so speech does not cut them off."""
+    digits: str | None = field(default=None, repr=False)
+    """The random digits that the prompts end with, for the caller to repeat."""
+    voice: VoiceUse | None = None
+    """What the voice in the answer is needed for."""
+    barge_in: bool = True
+    """Whether keys and speech may cut the prompts short."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +74,7 @@ class HangUp:
 
 @dataclass(frozen=True)
 class FindName:
-    turn: int
+    pass
 
 
 @dataclass(frozen=True)
@@ -60,38 +84,49 @@ class CheckCode:
 
 
 @dataclass(frozen=True)
+class OpenAttempt:
+    """Count the attempt, unless it is open already. No event answers this task.
+
+    It follows the question, so that the time it takes cannot tell the caller about the account.
+    """
+
+    account: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Verify:
     account: str = field(repr=False)
-    pin: int | None
-    """The turn in which the PIN was said. None when a reset code stands in for it."""
-    answers: tuple[int, ...]
     last: bool
     """No more digits can be asked for, so doubt is a denial."""
 
 
 @dataclass(frozen=True)
-class CheckTake:
-    """Is this the voice of the earlier takes, or of the account that was just verified?"""
+class RefuseConsent:
+    account: str
+    language: str
 
-    turn: int
-    earlier: tuple[int, ...]
+
+@dataclass(frozen=True)
+class KeepName:
+    pass
+
+
+@dataclass(frozen=True)
+class CheckTake:
+    """Keep the take, if it is in the voice of the earlier ones or of the verified account."""
 
 
 @dataclass(frozen=True)
 class Enrol:
     account: str
     """Empty in an open enrolment."""
-    code: str = field(repr=False)
     pin: str = field(repr=False)
-    name: int
-    takes: tuple[int, ...]
     language: str
 
 
 @dataclass(frozen=True)
 class ChangePin:
     pin: str = field(repr=False)
-    takes: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -99,5 +134,16 @@ class Erase:
     pass
 
 
-Task: TypeAlias = FindName | CheckCode | Verify | CheckTake | Enrol | ChangePin | Erase
+Task: TypeAlias = (
+    FindName
+    | CheckCode
+    | OpenAttempt
+    | Verify
+    | RefuseConsent
+    | KeepName
+    | CheckTake
+    | Enrol
+    | ChangePin
+    | Erase
+)
 Action: TypeAlias = Say | Ask | Transfer | HangUp | Task

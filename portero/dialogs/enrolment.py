@@ -2,27 +2,35 @@
 
 import string
 
-from portero.dialogs.actions import CheckCode, CheckTake, Enrol, Expect
-from portero.dialogs.new_pin import TAKES, drop_turn
+from portero.dialogs.actions import (
+    Ask,
+    CheckCode,
+    CheckTake,
+    Enrol,
+    Expect,
+    KeepName,
+    RefuseConsent,
+)
+from portero.dialogs.new_pin import TAKES
 from portero.dialogs.opening import keep_account, some_keys
 from portero.dialogs.state import (
     DialogueState,
     Outcome,
+    count_utterance,
     draw_digits,
     flawed,
-    keep_turn,
     no_number,
     other_digits,
     spelt,
     the_flaw,
 )
-from portero.dialogs.table import SAME, Row, Table, key
+from portero.dialogs.table import SAME, Row, Table, at_once, key
 
 CODE_DIGITS = 10
 
 
-def enrol(s: DialogueState) -> Enrol:
-    return Enrol(s.account, s.code, s.new_pin, s.name_turn, s.turns, s.language)
+def ask_consent(s: DialogueState) -> Ask:
+    return Ask(s.say("consent").prompts, keys=1, barge_in=False)
 
 
 def open_enrolment(s: DialogueState) -> bool:
@@ -34,7 +42,7 @@ def ten_keys(s: DialogueState) -> bool:
 
 
 def first_string(s: DialogueState) -> bool:
-    return len(s.turns) == TAKES + 1
+    return s.utterances == TAKES
 
 
 def keep_code(s: DialogueState) -> None:
@@ -49,8 +57,8 @@ def aim_to_reset(s: DialogueState) -> None:
     s.goal = "reset"
 
 
-def keep_name(s: DialogueState) -> None:
-    s.name_turn = s.heard.turn
+def aim_to_add_an_occasion(s: DialogueState) -> None:
+    s.goal = "occasion"
 
 
 def draw_the_rest(s: DialogueState) -> None:
@@ -71,11 +79,14 @@ TABLE = Table(
         ],
         "code": lambda s: [s.ask_keys("key_code", count=CODE_DIGITS)],
         "check_code": lambda s: [CheckCode(s.account, s.code)],
-        "consent": lambda s: [s.ask_keys("consent", count=1)],
+        "consent": lambda s: [ask_consent(s)],
+        "declined": lambda s: [RefuseConsent(s.account, s.language)],
+        "agreed": at_once,
         "name": lambda s: [s.ask_speech("say_name", Expect.NAME)],
-        "string": lambda s: [s.ask_to_repeat("repeat" if len(s.turns) == TAKES else "repeat_more")],
-        "check_string": lambda s: [CheckTake(s.turns[-1], s.turns[:-1])],
-        "enrol": lambda s: [enrol(s)],
+        "keep_name": lambda s: [KeepName()],
+        "string": lambda s: [s.ask_to_repeat("repeat" if s.utterances == TAKES else "repeat_more")],
+        "check_string": lambda s: [CheckTake()],
+        "enrol": lambda s: [Enrol(s.account, s.new_pin, s.language)],
     },
     [
         Row("code_account", "keyed", "consent", open_enrolment, do=[no_account]),
@@ -84,17 +95,21 @@ TABLE = Table(
         Row("code_account code", "keyed", SAME, retry="wrong_length"),
         Row("check_code", "done", "consent"),
         Row("check_code", "reset", "digits", do=[aim_to_reset, draw_digits]),
+        Row("check_code", "occasion", "pin", do=[aim_to_add_an_occasion]),
         Row("check_code", "refused", "code_account", retry="bad_code"),
-        Row("consent", "keyed", "name", key("1")),
-        Row("consent", "keyed", "fallback", key("2"), say="not_saved"),
+        Row("consent", "keyed", "agreed", key("1")),
+        Row("consent", "keyed", "declined", key("2")),
         Row("consent", "keyed", SAME, retry="wrong_key"),
+        Row("declined", "done", "fallback", say="not_saved"),
+        Row("agreed", "done", "name"),
         Row("string", "heard", SAME, no_number, retry="no_number"),
         Row("string", "heard", SAME, other_digits, retry="wrong_digits"),
         Row("name string", "heard", SAME, flawed, retry=the_flaw),
-        Row("name", "heard", "new_pin", do=[keep_name]),
-        Row("string", "heard", "check_string", do=[keep_turn]),
-        Row("check_string", "refused", "string", do=[drop_turn], retry="other_voice"),
-        Row("check_string", "done", "string", first_string, do=[draw_the_rest]),
+        Row("name", "heard", "keep_name"),
+        Row("keep_name", "done", "new_pin"),
+        Row("string", "heard", "check_string"),
+        Row("check_string", "refused", "string", retry="other_voice"),
+        Row("check_string", "done", "string", first_string, do=[count_utterance, draw_the_rest]),
         Row("check_string", "done", "enrol"),
         Row("enrol", "done", "goodbye", say="enrolled", outcome=Outcome.ENROLLED),
         Row("enrol", "found", "goodbye", do=[tell_account], outcome=Outcome.ENROLLED),

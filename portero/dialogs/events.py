@@ -12,8 +12,6 @@ class Keyed:
 
 @dataclass(frozen=True)
 class Heard:
-    turn: int
-    """Stands for the audio, which the dialogue never sees."""
     readings: tuple[str, ...] = field(repr=False)
     """The digits, best first. Empty if no number was heard."""
     flaw: str | None = None
@@ -31,12 +29,14 @@ class Signal(StrEnum):
     HANG_UP = auto()
     FAULT = auto()
     EXHAUSTED = auto()
-    """The dialogue's own: one question has gone wrong too often."""
+    """Raised by the dialogue itself, when one question has gone wrong too often."""
 
     # The answers to tasks.
     DONE = auto()
     REFUSED = auto()
     RESET = auto()
+    OCCASION = auto()
+    """Like `RESET`, it says what a valid code is for."""
     GRANTED = auto()
     DENIED = auto()
     DOUBT = auto()

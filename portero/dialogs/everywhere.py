@@ -10,7 +10,7 @@ QUESTIONS = f"{MENUS} code new_pin confirm_pin {SPOKEN}"
 
 
 def goodbye(s: DialogueState) -> list[Action]:
-    return [s.say("goodbye"), HangUp()]
+    return [s.say("" if s.embedded else "goodbye"), HangUp()]
 
 
 def service(s: DialogueState) -> list[Action]:
@@ -23,6 +23,14 @@ def fallback(s: DialogueState) -> list[Action]:
 
 def key_0_but_no_agent(s: DialogueState) -> bool:
     return s.keys == "0" and not s.route.agent
+
+
+def count_miss(s: DialogueState) -> None:
+    s.misses[s.step] += 1
+
+
+def stop_talking(s: DialogueState) -> None:
+    s.remarks.clear()
 
 
 def fail(s: DialogueState) -> None:
@@ -44,11 +52,12 @@ TABLE = Table(
         Row(f"{MENUS} {SPOKEN}", "keyed", "fallback", key("0"), outcome=Outcome.AGENT),
         Row(SPOKEN, "keyed", SAME, retry="speak_instead"),
         Row(QUESTIONS, "silence", SAME, retry="no_input"),
+        Row("digits", "restart", SAME, do=[count_miss]),  # or one draw could be kept for ever
         Row(QUESTIONS, "restart", SAME),
         Row("*", "exhausted", "fallback"),
         Row("service fallback", "done", "ended"),
         Row("service fallback", "refused", "ended", say="transfer_failed"),
-        Row("*", "hang_up", "ended"),
+        Row("*", "hang_up", "ended", do=[stop_talking]),
         Row("*", "fault", "ended", do=[fail]),
     ],
 )

@@ -5,46 +5,75 @@ from functools import partial
 
 from transitions import EventData, Machine
 
-from portero.dialogs import enrolment, everywhere, new_pin, opening, pin_change, verification
+from portero.dialogs import (
+    embedded,
+    enrolment,
+    everywhere,
+    new_pin,
+    opening,
+    pin_change,
+    verification,
+)
 from portero.dialogs.actions import Action
 from portero.dialogs.events import Event, Signal, name_of
-from portero.dialogs.state import DialogueState
+from portero.dialogs.state import DialogueState, Outcome
 from portero.dialogs.table import Row
 
 TRIES = 3
 """At any one question."""
 
 TABLES = [
-    everywhere.TABLE,  # first, so that its rows come before the others' catch-alls
+    everywhere.TABLE,  # these two come first, so that their rows come before the general ones
+    embedded.TABLE,
     opening.TABLE,
     verification.TABLE,
     enrolment.TABLE,
     new_pin.TABLE,
     pin_change.TABLE,
 ]
-_ON_ENTRY = {state: entry for table in TABLES for state, entry in table.states.items()}
+_ON_ENTRY = {step: entry for table in TABLES for step, entry in table.steps.items()}
 
 
 class Dialogue:
-    """One call's dialogue. Start it with `Signal.DONE`; it is over when it says `HangUp`."""
+    """One call's dialogue. It is over when it says `HangUp`.
+
+    Start it with `Found` if the account is known, and otherwise with `Signal.DONE`.
+    """
 
     def __init__(self, state: DialogueState) -> None:
-        state.language = state.route.language or state.rules.languages[0]
-        self.state = state
+        self._state = state
+        state.language = state.language or state.route.language or state.rules.languages[0]
         self.taken: list[Row] = []
 
+    @property
+    def outcome(self) -> Outcome:
+        return self._state.outcome
+
+    @property
+    def language(self) -> str:
+        return self._state.language
+
+    @property
+    def account(self) -> str:
+        """As the caller gave it. There may be no such account."""
+        return self._state.account
+
+    @property
+    def step(self) -> str:
+        return self._state.step
+
     def handle(self, event: Event) -> list[Action]:
-        state = self.state
+        state = self._state
         self._fire(event)
         if max(state.misses.values(), default=0) >= TRIES:
             state.misses.clear()
             state.remarks.clear()
             self._fire(Signal.EXHAUSTED)
-        return list(_ON_ENTRY[state.state](state))
+        return list(_ON_ENTRY[state.step](state)) or self.handle(Signal.DONE)
 
     def _fire(self, event: Event) -> None:
-        self.state.event = event
-        _MACHINE.events[name_of(event)].trigger(self.state, taken=self.taken)
+        self._state.event = event
+        _MACHINE.events[name_of(event)].trigger(self._state, taken=self.taken)
 
 
 def _holds(row: Row, data: EventData) -> bool:
@@ -62,7 +91,7 @@ def _take(row: Row, data: EventData) -> None:
         state.remarks.append(row.say)
     if row.retry:
         state.remarks.append(row.retry if isinstance(row.retry, str) else row.retry(state))
-        state.misses[state.state] += 1
+        state.misses[state.step] += 1
     state.outcome = row.outcome or state.outcome
 
 
@@ -70,6 +99,7 @@ logging.getLogger("transitions").setLevel(logging.WARNING)
 _MACHINE = Machine(
     model=[],
     states=list(_ON_ENTRY),
+    model_attribute="step",
     initial="ringing",
     auto_transitions=False,
     send_event=True,

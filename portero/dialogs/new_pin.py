@@ -3,7 +3,14 @@
 import itertools
 
 from portero.dialogs.actions import CheckTake
-from portero.dialogs.state import DialogueState, draw_digits, flawed, keep_turn, no_number, the_flaw
+from portero.dialogs.state import (
+    DialogueState,
+    count_utterance,
+    draw_digits,
+    flawed,
+    no_number,
+    the_flaw,
+)
 from portero.dialogs.table import SAME, Row, Table, goal
 
 TAKES = 3
@@ -34,18 +41,14 @@ def not_the_pin(s: DialogueState) -> bool:
 
 
 def takes_to_go(s: DialogueState) -> bool:
-    return len(s.turns) < TAKES
+    return s.utterances + 1 < TAKES
 
 
 def keep_pin(s: DialogueState) -> None:
     s.new_pin = s.keys
 
 
-def drop_turn(s: DialogueState) -> None:
-    s.turns = s.turns[:-1]
-
-
-def forgive(s: DialogueState) -> None:
+def clear_misses(s: DialogueState) -> None:
     s.misses.clear()
 
 
@@ -56,8 +59,8 @@ TABLE = Table(
             s.ask_keys(f"key_pin_{s.rules.pin_length}", count=s.rules.pin_length)
         ],
         "confirm_pin": lambda s: [s.ask_keys("key_again", count=s.rules.pin_length)],
-        "take": lambda s: [s.ask_pin("say_again" if s.turns else "say_new_pin")],
-        "check_take": lambda s: [CheckTake(s.turns[-1], s.turns[:-1])],
+        "take": lambda s: [s.ask_pin("say_again" if s.utterances else "say_new_pin")],
+        "check_take": lambda s: [CheckTake()],
     },
     [
         Row("new_pin", "keyed", SAME, wrong_length, retry="wrong_length"),
@@ -68,10 +71,10 @@ TABLE = Table(
         Row("take", "heard", SAME, no_number, retry="no_number"),
         Row("take", "heard", SAME, not_the_pin, retry="not_the_pin"),
         Row("take", "heard", SAME, flawed, retry=the_flaw),
-        Row("take", "heard", "check_take", do=[keep_turn]),
-        Row("check_take", "refused", "take", do=[drop_turn], retry="other_voice"),
-        Row("check_take", "done", "take", takes_to_go, do=[forgive]),
-        Row("check_take", "done", "string", goal("enrol"), do=[draw_digits]),
+        Row("take", "heard", "check_take"),
+        Row("check_take", "refused", "take", retry="other_voice"),
+        Row("check_take", "done", "take", takes_to_go, do=[count_utterance, clear_misses]),
+        Row("check_take", "done", "string", goal("enrol"), do=[count_utterance, draw_digits]),
         Row("check_take", "done", "change_pin"),
     ],
 )

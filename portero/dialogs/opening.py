@@ -1,16 +1,18 @@
 """The language, the menu, and who is calling."""
 
-from portero.dialogs.actions import LONGEST_ENTRY, Ask, Expect, FindName, Prompt
+from portero.dialogs.actions import DIGIT_PROMPTS, LONGEST_ENTRY, Ask, Expect, FindName, Prompt
 from portero.dialogs.events import Heard
-from portero.dialogs.state import DialogueState
-from portero.dialogs.table import SAME, Row, Table, key
+from portero.dialogs.state import DialogueState, Goal
+from portero.dialogs.table import SAME, Row, Table, at_once, goal
+
+_MENU: dict[str, Goal] = {"1": "verify", "2": "enrol", "3": "change_pin"}
 
 
 def language_menu(s: DialogueState) -> Ask:
     offers = [
         Prompt(code, prompt)
         for number, code in enumerate(s.rules.languages, 1)
-        for prompt in ("language", f"digit_{number}")
+        for prompt in ("language", DIGIT_PROMPTS[str(number)])
     ]
     return Ask((*s.say().prompts, *offers), keys=1)
 
@@ -29,12 +31,20 @@ def a_language(s: DialogueState) -> bool:
     return s.keys.isdecimal() and 0 < int(s.keys) <= len(s.rules.languages)
 
 
-def tied_number(s: DialogueState) -> bool:
-    return s.keys in ("1", "3") and bool(s.tied_account)
+def a_menu_key(s: DialogueState) -> bool:
+    return s.keys in _MENU
 
 
-def key_1_or_3(s: DialogueState) -> bool:
-    return s.keys in ("1", "3")
+def purpose_known(s: DialogueState) -> bool:
+    return s.route.purpose is not None
+
+
+def account_known(s: DialogueState) -> bool:
+    return bool(s.account)
+
+
+def enrolling_a_known_account(s: DialogueState) -> bool:
+    return s.goal == "enrol" and bool(s.account)
 
 
 def some_keys(s: DialogueState) -> bool:
@@ -49,13 +59,22 @@ def perhaps_a_name(s: DialogueState) -> bool:
     return s.rules.by_name and not s.account_was_spoken
 
 
+def keep_known_account(s: DialogueState) -> None:
+    s.known_account = s.found
+
+
 def keep_language(s: DialogueState) -> None:
     s.language = s.rules.languages[int(s.keys) - 1]
 
 
 def keep_goal(s: DialogueState) -> None:
-    s.goal = "enter" if s.keys == "1" else "enrol" if s.keys == "2" else "change"
-    s.account = "" if s.goal == "enrol" else s.tied_account
+    s.goal = _MENU[s.keys]
+    s.account = "" if s.goal == "enrol" else s.known_account
+
+
+def keep_purpose(s: DialogueState) -> None:
+    assert s.route.purpose
+    s.goal, s.account = s.route.purpose, s.known_account
 
 
 def keep_account(s: DialogueState) -> None:
@@ -74,19 +93,26 @@ def no_more_names(s: DialogueState) -> None:
 TABLE = Table(
     "Opening",
     {
-        "ringing": lambda s: [],
+        "ringing": at_once,
+        "welcome": at_once,
+        "chosen": at_once,
         "language": lambda s: [language_menu(s)],
         "menu": lambda s: [s.ask_keys("menu", "agent_key" if s.route.agent else "", count=1)],
         "who": lambda s: [ask_who(s)],
-        "find_name": lambda s: [FindName(s.heard.turn)],
+        "find_name": lambda s: [FindName()],
     },
     [
-        Row("ringing", "done", "menu", language_known),
+        Row("ringing", "found", SAME, do=[keep_known_account]),
+        Row("ringing", "done", "welcome", language_known),
         Row("ringing", "done", "language"),
-        Row("language", "keyed", "menu", a_language, do=[keep_language]),
-        Row("menu", "keyed", "pin", tied_number, do=[keep_goal]),
-        Row("menu", "keyed", "who", key_1_or_3, do=[keep_goal]),
-        Row("menu", "keyed", "code_account", key("2"), do=[keep_goal]),
+        Row("language", "keyed", "welcome", a_language, do=[keep_language]),
+        Row("welcome", "done", "chosen", purpose_known, do=[keep_purpose]),
+        Row("welcome", "done", "menu"),
+        Row("menu", "keyed", "chosen", a_menu_key, do=[keep_goal]),
+        Row("chosen", "done", "code", enrolling_a_known_account),
+        Row("chosen", "done", "code_account", goal("enrol")),
+        Row("chosen", "done", "pin", account_known),
+        Row("chosen", "done", "who"),
         Row("language menu", "keyed", SAME, retry="wrong_key"),
         Row("who", "keyed", "pin", some_keys, do=[keep_account]),
         Row("who", "keyed", SAME, retry="wrong_length"),

@@ -8,7 +8,7 @@ TABLE = Table(
     "PIN change",
     {
         "change_menu": lambda s: [s.ask_keys("change_menu", count=1)],
-        "change_pin": lambda s: [ChangePin(s.new_pin, s.turns)],
+        "change_pin": lambda s: [ChangePin(s.new_pin)],
         "confirm_erase": lambda s: [s.ask_keys("confirm_erase", count=1)],
         "erase": lambda s: [Erase()],
     },

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Annotated, Literal
 
-from portero.config.settings import DialogueSettings, Route
-from portero.dialogs.actions import LONGEST_ENTRY, Ask, Expect, Prompt, Say
+from pydantic import Field
+
+from portero.config.settings import DialogueSettings, Purpose, Route
+from portero.dialogs.actions import DIGIT_PROMPTS, LONGEST_ENTRY, Ask, Expect, Prompt, Say, VoiceUse
 from portero.dialogs.events import Event, Found, Heard, Keyed, Signal
 
 RANDOM_DIGITS = 5
@@ -35,30 +37,35 @@ class Outcome(StrEnum):
     FAULT = auto()
 
 
+Goal = Purpose | Literal["reset", "occasion"]
+
+
 @dataclass(repr=False)
 class DialogueState:
     rules: DialogueSettings
     route: Route
-    tied_account: str = ""
-    """The account that the operator has tied to the caller's number."""
-    draw: Draw = draw_secretly
+    embedded: bool = False
+    """One step of another program's flow: it has one attempt, and says no goodbye."""
+    new_pin: str = ""
+    draw: Annotated[Draw, Field(exclude=True)] = draw_secretly
 
-    state: str = "ringing"
-    event: Event = Signal.DONE
+    step: str = "ringing"
+    event: Annotated[Event, Field(exclude=True)] = Signal.DONE
     outcome: Outcome = Outcome.INCOMPLETE
     language: str = ""
-    goal: Literal["enter", "enrol", "change", "reset"] = "enter"
+    goal: Goal = "verify"
+    known_account: str = ""
+    """Named by the program that started the call, or tied to the caller's number."""
     account: str = ""
     account_was_spoken: bool = False
     code: str = ""
-    new_pin: str = ""
-    name_turn: int = 0
-    pin_turn: int | None = None
     prompted: str = ""
-    turns: tuple[int, ...] = ()
-    """The answers of this attempt, or the takes so far."""
+    """The random digits that the caller has been asked to repeat."""
+    utterances: int = 0
+    """In this attempt, or the takes so far."""
     attempts: int = 0
     misses: Counter[str] = field(default_factory=Counter)
+    """By step."""
     remarks: list[str] = field(default_factory=list)
     """Prompts to say before the next question."""
 
@@ -88,15 +95,26 @@ class DialogueState:
         return Ask(self.say(prompt).prompts, speech=speech)
 
     def ask_pin(self, prompt: str) -> Ask:
-        return Ask(self.say(prompt).prompts, speech=Expect.NUMBER, length=self.rules.pin_length)
+        prompts, length = self.say(prompt).prompts, self.rules.pin_length
+        return Ask(prompts, speech=Expect.NUMBER, length=length, voice=self._voice_use)
 
     def ask_to_repeat(self, prompt: str) -> Ask:
-        prompts = self.say(prompt, *spelt(self.prompted)).prompts
-        return Ask(prompts, speech=Expect.NUMBER, length=RANDOM_DIGITS, dictation=True)
+        return Ask(
+            self.say(prompt, *spelt(self.prompted)).prompts,
+            speech=Expect.NUMBER,
+            length=RANDOM_DIGITS,
+            digits=self.prompted,
+            voice=self._voice_use,
+            barge_in=False,
+        )
+
+    @property
+    def _voice_use(self) -> VoiceUse:
+        return "enrol" if self.goal in ("enrol", "occasion") else "check"
 
 
 def spelt(digits: str) -> list[str]:
-    return [f"digit_{digit}" for digit in digits]
+    return [DIGIT_PROMPTS[digit] for digit in digits]
 
 
 # Conditions and effects that several tables use.
@@ -122,5 +140,5 @@ def draw_digits(s: DialogueState) -> None:
     s.prompted = s.draw(string.digits)
 
 
-def keep_turn(s: DialogueState) -> None:
-    s.turns += (s.heard.turn,)
+def count_utterance(s: DialogueState) -> None:
+    s.utterances += 1

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from portero.dialogs.actions import Action
-from portero.dialogs.state import DialogueState, Outcome
+from portero.dialogs.state import DialogueState, Goal, Outcome
 
 SAME = "="
 """As a destination: ask the question again."""
@@ -15,10 +15,10 @@ Effect = Callable[[DialogueState], None]
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """Of the rows for a state and an event, the first whose condition holds is taken."""
+    """Of the rows for a step and an event, the first whose condition holds is taken."""
 
     sources: str
-    """States, with spaces between; `*` is all of them."""
+    """Steps, with spaces between; `*` is all of them."""
     event: str
     destination: str
     when: Condition | None = None
@@ -39,17 +39,22 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     title: str
-    states: Mapping[str, Callable[[DialogueState], Sequence[Action]]]
-    """What is done on entering each state."""
+    steps: Mapping[str, Callable[[DialogueState], Sequence[Action]]]
+    """What is done on entering each step."""
     rows: Sequence[Row]
+
+
+def at_once(s: DialogueState) -> list[Action]:
+    """For a step that only chooses the next one. The machine goes on with `done`."""
+    return []
 
 
 def key(digit: str) -> Condition:
     return _named(f"key {digit}", lambda s: s.keys == digit)
 
 
-def goal(name: str) -> Condition:
-    return _named(f"to {name}", lambda s: s.goal == name)
+def goal(name: Goal) -> Condition:
+    return _named(f"goal {name}", lambda s: s.goal == name)
 
 
 def _named(name: str, condition: Condition) -> Condition:

@@ -1,14 +1,16 @@
 """The PIN, then random digits, then more of them if that was not enough.
 
-Nothing is known of the account before `judge`, so nothing before it can give the account away.
+The dialogue learns nothing of the account before `judge`, so it cannot give the account away.
+A wrong answer gets the same digits again: new ones would let a thief wait for digits that they
+have a recording of.
 """
 
-from portero.dialogs.actions import Verify
+from portero.dialogs.actions import Action, OpenAttempt, Verify
 from portero.dialogs.state import (
     DialogueState,
     Outcome,
+    count_utterance,
     draw_digits,
-    keep_turn,
     no_number,
     other_digits,
 )
@@ -19,9 +21,9 @@ UTTERANCES = 3
 """The most that one attempt asks for."""
 
 
-def verify(s: DialogueState) -> Verify:
-    said = len(s.turns) + (s.pin_turn is not None)
-    return Verify(s.account, s.pin_turn, s.turns, last=said >= UTTERANCES)
+def ask_for_digits(s: DialogueState) -> list[Action]:
+    first = s.utterances == (0 if s.goal == "reset" else 1)  # a reset has no PIN before it
+    return [s.ask_to_repeat("repeat" if first else "repeat_more"), OpenAttempt(s.account)]
 
 
 def wrong_length(s: DialogueState) -> bool:
@@ -29,23 +31,19 @@ def wrong_length(s: DialogueState) -> bool:
 
 
 def pin_alone(s: DialogueState) -> bool:
-    return s.goal == "enter" and s.rules.random_digits == "in-doubt"
+    return s.goal == "verify" and s.rules.random_digits == "in-doubt"
 
 
 def last_attempt(s: DialogueState) -> bool:
-    return s.attempts + 1 >= ATTEMPTS
+    return s.embedded or s.attempts + 1 >= ATTEMPTS
 
 
 def account_was_spoken(s: DialogueState) -> bool:
     return s.account_was_spoken
 
 
-def keep_pin_turn(s: DialogueState) -> None:
-    s.pin_turn = s.heard.turn
-
-
 def start_afresh(s: DialogueState) -> None:
-    s.attempts, s.turns = s.attempts + 1, ()
+    s.attempts, s.utterances = s.attempts + 1, 0
     s.outcome = Outcome.INCOMPLETE
     s.misses.clear()
 
@@ -60,18 +58,26 @@ TABLE = Table(
     "Verification",
     {
         "pin": lambda s: [s.ask_pin("ask_pin")],
-        "digits": lambda s: [s.ask_to_repeat("repeat_more" if s.turns else "repeat")],
-        "judge": lambda s: [verify(s)],
+        "digits": ask_for_digits,
+        "judge": lambda s: [Verify(s.account, last=s.utterances >= UTTERANCES)],
     },
     [
         Row("pin digits", "heard", SAME, no_number, retry="no_number"),
         Row("pin", "heard", SAME, wrong_length, retry="wrong_length"),
-        Row("pin", "heard", "judge", pin_alone, do=[keep_pin_turn]),
-        Row("pin", "heard", "digits", do=[keep_pin_turn, draw_digits]),
-        Row("digits", "heard", SAME, other_digits, do=[draw_digits], retry="wrong_digits"),
-        Row("digits", "heard", "judge", do=[keep_turn]),
+        Row("pin", "heard", "judge", pin_alone, do=[count_utterance]),
+        Row("pin", "heard", "digits", do=[count_utterance, draw_digits]),
+        Row("digits", "heard", SAME, other_digits, retry="wrong_digits"),
+        Row("digits", "heard", "judge", do=[count_utterance]),
         Row("judge", "doubt", "digits", do=[draw_digits]),
-        Row("judge", "granted", "change_menu", goal("change"), do=[start_afresh]),
+        Row(
+            "judge",
+            "granted",
+            "goodbye",
+            goal("occasion"),
+            say="enrolled",
+            outcome=Outcome.ENROLLED,
+        ),
+        Row("judge", "granted", "change_menu", goal("change_pin"), do=[start_afresh]),
         Row("judge", "granted", "new_pin", goal("reset"), do=[start_afresh]),
         Row("judge", "granted", "service", say="granted", outcome=Outcome.GRANTED),
         Row("judge", "denied", "fallback", last_attempt, do=[deny]),

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
 
 Numbers: TypeAlias = NDArray[np.float64]
 
@@ -93,9 +94,4 @@ class Scores:
 
 def digit_errors(said: str, heard: str | None) -> int:
     """The edit distance. No number at all gets every digit wrong."""
-    row = list(range(len(said) + 1))
-    for place, digit in enumerate(heard or "", 1):
-        before, row = row, [place]
-        for index, right in enumerate(said):
-            row.append(min(before[index] + (digit != right), before[index + 1] + 1, row[index] + 1))
-    return row[-1]
+    return Levenshtein.distance(said, heard or "")

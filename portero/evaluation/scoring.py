@@ -10,22 +10,16 @@ from typing import NamedTuple
 
 from portero.accounts.repository import shuffled
 from portero.auth import cohort
+from portero.auth.comparison import free_speech
 from portero.auth.evidence import Engines
-from portero.codecs.audio import RATE, duration
+from portero.auth.fusion import PIN_NOT_ASKED, decide, score_voice
 from portero.codecs.files import Side
-from portero.engines.activity import condensed
-from portero.engines.recognition.recogniser import best_phones
 from portero.engines.speaker.neighbours import SiteCohort
 from portero.engines.speaker.verifier import Claim
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 from portero.errors import PorteroError
 from portero.replay.recorded_call import read_call
 from portero.tables import Row
-
-MOST_SPEECH = 60 * RATE
-"""Of one file. More would not change a score."""
-_GLIMPSE = 5 * RATE  # enough to tell speech from noise
-_FEWEST_PHONES = 1.2  # a second
 
 
 class Scored(NamedTuple):
@@ -81,8 +75,8 @@ class Scorer:
             yield from pool.map(scores, by_file)
 
     def _scored(self, claim: Claim, sample: SpeakerStats) -> Scored:
-        llr = claim.llr(sample)
-        return Scored(llr, llr >= claim.threshold(self._rate))
+        scores = score_voice(claim, sample, [], self._rate)
+        return Scored(scores.together, decide(PIN_NOT_ASKED, scores, fresh=True).granted)
 
     def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
         sample = pooled(self._sample(path, enrolling=True) for path in paths)
@@ -94,15 +88,7 @@ class Scorer:
         except PorteroError as error:
             self._complain(error)
             return pooled([])
-        sound, verifier = condensed(audio), self._engines.verifier
-        glimpse = sound[max(len(sound) - _GLIMPSE, 0) // 2 :][:_GLIMPSE]
-        phones = best_phones(self._engines.recogniser.posteriors(glimpse))
-        if len(phones) < max(_FEWEST_PHONES * duration(glimpse), 2):
-            return pooled([])
-        if len(audio) > MOST_SPEECH:
-            audio = sound[:MOST_SPEECH]
-        sample = verifier.sample(audio)
-        return verifier.for_enrolment(audio, sample) if enrolling else sample
+        return free_speech(self._engines, audio, enrolling=enrolling)
 
     def _claim(self, speaker: str) -> Claim:
         return self._engines.verifier.claim(self._voiceprints[speaker], self._cohort, speaker)

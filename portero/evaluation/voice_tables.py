@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from portero.auth.fusion import Voice, weigh
+from portero.auth.fusion import PIN_NOT_ASKED, decide, score_voice
 from portero.dialogs.verification import ATTEMPTS, UTTERANCES
 from portero.engines.speaker.verifier import Claim, SpeakerVerifier
 from portero.engines.speaker.voiceprint import SpeakerStats
@@ -25,7 +25,12 @@ def scored(pairs: Sequence[Pairing]) -> Scores:
 def accepted(pairs: Sequence[Pairing], rate: float) -> Scores:
     """1 for a test that meets its account's threshold by itself."""
     return Scores.of(
-        (float(pair.claim.llr(test) >= pair.claim.threshold(rate)), *pair.names)
+        (
+            float(
+                decide(PIN_NOT_ASKED, score_voice(pair.claim, test, [], rate), fresh=True).granted
+            ),
+            *pair.names,
+        )
         for pair in pairs
         for test in pair.caller.tests
     )
@@ -33,10 +38,10 @@ def accepted(pairs: Sequence[Pairing], rate: float) -> Scores:
 
 def is_granted(claim: Claim, said: Sequence[SpeakerStats], rate: float) -> bool:
     """An attempt with the right PIN: its voice, then digits, then more of them in doubt."""
-    for count in range(2, len(said) + 1):
-        if (voice := weigh(claim, said[0], said[1:count], rate).voice) is not Voice.IN_DOUBT:
-            return voice is Voice.OWNER
-    return False
+    return any(
+        decide(PIN_NOT_ASKED, score_voice(claim, said[0], said[1:count], rate), fresh=True).granted
+        for count in range(2, len(said) + 1)
+    )
 
 
 def calls(pairs: Sequence[Pairing], rate: float) -> Scores:

@@ -1,5 +1,5 @@
-"""The call. It joins a `line`, a dialogue, the engines and the accounts.
+"""One call in real time.
 
-`turns` makes events of a line's audio and keys, `desk` answers the dialogue's tasks, and `call`
-passes messages among the three. `sip` and `server` put calls on the network.
+`turns` plays the prompts and makes whole answers of a line's audio and keys. `call` passes those
+to a conversation, and its questions back. The kinds of line are in `lines`.
 """

@@ -1,28 +1,33 @@
 """One call, from the first prompt to the last: the same code on every kind of line."""
 
 import logging
-import time
-import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from portero.accounts.record import Details
-from portero.auth import token
-from portero.auth.authenticator import Authenticator
+from portero.auth.call_info import CallInfo
+from portero.auth.conversation import (
+    Answer,
+    Conversation,
+    ConversationResult,
+    Handover,
+    Output,
+    Pause,
+    TaskDone,
+    event_of,
+)
 from portero.auth.services import Services
 from portero.codecs.audio import Seconds
-from portero.dialogs.actions import Action, Ask, CheckCode, HangUp, Say, Transfer, Verify
-from portero.dialogs.events import Event, Heard, Keyed, Signal
-from portero.dialogs.machine import Dialogue
-from portero.dialogs.state import DialogueState, Draw, Outcome, draw_secretly
-from portero.errors import PorteroError
-from portero.ivr.lines.line import CallInfo, Handover, HungUp
+from portero.dialogs.actions import Action, Ask, CheckCode, Say, Verify
+from portero.dialogs.events import Event, Signal
+from portero.dialogs.state import Draw, draw_secretly
+from portero.errors import PorteroError, described
+from portero.ivr.lines.line import HungUp
+from portero.ivr.timing import EVEN_PAUSE
 from portero.ivr.turns import Turns
 from portero.languages.language import language
 
 log = logging.getLogger(__name__)
-
-_EVEN_PAUSE: Seconds = 0.12
-"""By the line's clock, which runs on during a check. It hides how long the check took."""
 
 
 @dataclass(frozen=True)
@@ -31,120 +36,104 @@ class TimelineEntry:
 
     start: Seconds
     end: Seconds
-    state: str
+    step: str
     action: Action
     event: Event
-    took: Seconds
-    """By the wall's clock rather than the line's."""
+    took: Seconds = 0
+    """A task's time, by the wall's clock rather than the line's."""
     details: Details = field(default_factory=dict)
 
 
-class Call:
-    def __init__(
-        self, site: Services, ring: CallInfo, turns: Turns, draw: Draw = draw_secretly
-    ) -> None:
-        self.ring, self.desk = ring, Authenticator(site, ring)
-        self._site, self._turns = site, turns
-        route = site.settings.route_for(ring.dialled)
-        self.dialogue = Dialogue(DialogueState(site.settings.dialogue, route, draw=draw))
-        self.timeline: list[TimelineEntry] = []
-        self.started = site.repository.clock()
+@dataclass(frozen=True)
+class CallResult(ConversationResult):
+    started: float
+    timeline: tuple[TimelineEntry, ...]
 
-    def run(self) -> Outcome:
+
+def run_call(
+    services: Services, info: CallInfo, turns: Turns, draw: Draw = draw_secretly
+) -> CallResult:
+    return Call(services, Conversation.of_call(services, info, draw), turns).run()
+
+
+class Call:
+    def __init__(self, services: Services, conversation: Conversation, turns: Turns) -> None:
+        self._services, self._conversation, self._turns = services, conversation, turns
+        self._extra = {"call": conversation.info.id}
+        self._timeline: list[TimelineEntry] = []
+        self._settled = False
+
+    def run(self) -> CallResult:
         """Whatever goes wrong ends in an apology, and never in a grant."""
-        memory = self.dialogue.state
-        event: Event | None = None
+        started, outputs = self._services.repository.clock(), self._conversation.start()
         for _ in range(3):  # the call; the apology, if it fails; the hang-up, if that does
             try:
-                self._converse(event or self._answer())
+                while answer := self._perform(outputs):
+                    outputs = self._conversation.answer(answer)
                 break
             except HungUp:
-                event = Signal.HANG_UP
-                memory.remarks.clear()
+                outputs = self._conversation.answer(Signal.HANG_UP)
             except Exception as error:
-                log.error("call failed: %s", described(error), extra={"call": self.ring.id})
-                event = Signal.FAULT
-        self._sign_off()
-        return memory.outcome
+                log.error("call failed: %s", described(error), extra=self._extra)
+                outputs = self._conversation.answer(Signal.FAULT)
+        self._settle()
+        result = self._conversation.result()
+        return CallResult(**vars(result), started=started, timeline=tuple(self._timeline))
 
-    def _sign_off(self) -> None:
-        memory = self.dialogue.state
-        details = dict(self.desk.details, language=memory.language, seconds=self._turns.now)
-        for moment in self.timeline:
-            if isinstance(moment.action, Verify):
-                details["verdict_ms"] = round(1000 * moment.took)
+    def _perform(self, outputs: Iterable[Output]) -> Answer | None:
+        """Returns the answer to the last of them, or None if the call is over."""
+        turns, question = self._turns, None
+        for output in outputs:
+            start = turns.now
+            match output:
+                case Say(prompts) if prompts:
+                    try:
+                        turns.say(prompts)
+                    finally:
+                        self._note(output, Signal.DONE, start)
+                case Ask():
+                    turns.prompt(question := output)
+                case Pause(seconds):
+                    turns.wait(seconds)
+                case TaskDone(task, event, took, details):
+                    self._note(task, event, start, took, details)
+                    if isinstance(task, Verify | CheckCode) and event is not Signal.GRANTED:
+                        turns.wait(EVEN_PAUSE)
+                case Handover():
+                    self._settle()  # so that whoever takes the call can look its outcome up
+                    went = Signal.DONE if turns.transfer(output) else Signal.REFUSED
+                    self._note(output.transfer, went, start)
+                    return went
+        return self._listen(question) if question else None
+
+    def _listen(self, ask: Ask) -> Answer:
+        start = self._turns.now
+        answer: Answer = Signal.HANG_UP
         try:
-            self.desk.visit.end(memory.account, memory.outcome, details)
-        except PorteroError as error:
-            log.error("call not noted: %s", error, extra={"call": self.ring.id})
+            folder = self._services.settings.dialogue.folder
+            answer = self._turns.listen(ask, language(self._conversation.language, folder))
+            return answer
+        finally:
+            self._note(ask, event_of(answer), start)
 
-    def _answer(self) -> Event:
-        memory = self.dialogue.state
-        memory.tied_account = self._site.repository.tied_to(self.ring.caller)
-        _ = self.desk.members  # if they are due to be read again, better now than at a verdict
-        self._turns.wait(self.desk.visit.wait())
-        return Signal.DONE
+    def _settle(self) -> None:
+        if not self._settled:
+            self._settled = True
+            try:
+                self._conversation.settle(self._turns.now)
+            except PorteroError as error:
+                log.error("call not noted: %s", error, extra=self._extra)
 
-    def _converse(self, event: Event) -> None:
-        while True:
-            for action in self.dialogue.handle(event):
-                if isinstance(action, HangUp):
-                    return
-                start, clock, event = self._turns.now, time.perf_counter(), Signal.HANG_UP
-                try:
-                    event = self._perform(action)
-                finally:
-                    self._note(action, event, start, time.perf_counter() - clock)
-                if isinstance(action, Verify | CheckCode) and event is not Signal.GRANTED:
-                    self._turns.wait(_EVEN_PAUSE)
-
-    def _perform(self, action: Action) -> Event:
-        assert not isinstance(action, HangUp)
-        memory = self.dialogue.state
-        match action:
-            case Say(prompts):
-                if prompts:
-                    self._turns.say(prompts)
-                return Signal.DONE
-            case Ask():
-                answer = self._turns.ask(action, language(memory.language, memory.rules.folder))
-                if isinstance(answer, Keyed | Signal):
-                    return answer
-                self.desk.utterances.append(answer)
-                readings = tuple(reading.digits for reading in answer.recognition.readings)
-                return Heard(len(self.desk.utterances) - 1, readings, answer.flaw)
-            case Transfer():
-                went = self._turns.transfer(self._handover(action))
-                return Signal.DONE if went else Signal.REFUSED
-        return self.desk.do(action)
-
-    def _handover(self, transfer: Transfer) -> Handover:
-        route = self.dialogue.state.route
-        target, signed = str(route.agent), ""
-        if transfer.to == "service":
-            assert self.desk.granted
-            target = str(route.service)
-            signed = token.issue(
-                self._site.repository, self.desk.granted.account, self.ring.id, target
-            )
-        return Handover(target, signed, route.transfer == "bridge")
-
-    def _note(self, action: Action, event: Event, start: Seconds, took: Seconds) -> None:
-        if action == Say(()):
-            return
-        state = self.dialogue.state.state
-        details = dict(self.desk.details) if isinstance(action, Verify) else {}
-        self.timeline.append(
-            TimelineEntry(start, self._turns.now, state, action, event, took, details)
+    def _note(
+        self,
+        action: Action,
+        event: Event,
+        start: Seconds,
+        took: Seconds = 0,
+        details: Details | None = None,
+    ) -> None:
+        step = self._conversation.step
+        self._timeline.append(
+            TimelineEntry(start, self._turns.now, step, action, event, took, details or {})
         )
-        if details and event is not Signal.DOUBT:
-            log.info("verdict %s", event, extra={"call": self.ring.id, "details": details})
-        log.debug("%s: %r", state, event, extra={"call": self.ring.id})
-
-
-def described(error: Exception) -> str:
-    """A bug's kind and place. Its message is left out, as it could quote what a caller said."""
-    if isinstance(error, PorteroError):
-        return str(error)
-    places = [f"{each.name}:{each.lineno}" for each in traceback.extract_tb(error.__traceback__)]
-    return f"{type(error).__name__} in {' > '.join(places)}"
+        log.debug("%s: %r", step, event, extra=self._extra)

@@ -4,8 +4,7 @@ from collections import Counter
 
 from portero.codecs.audio import Seconds
 from portero.ivr.lines.line import Key
-
-_BURST: Seconds = 1.0
+from portero.ivr.timing import KEY_BURST
 
 
 class Keypad:
@@ -13,17 +12,17 @@ class Keypad:
 
     def __init__(self) -> None:
         self._burst: list[str] = []
-        self._told = Counter[str]()
+        self._reported = Counter[str]()
         self._last: Seconds = 0
 
     def is_new(self, key: Key, now: Seconds) -> bool:
-        if now - self._last > _BURST:
-            self._burst, self._told = [], Counter()
+        if now - self._last > KEY_BURST:
+            self._burst, self._reported = [], Counter()
         self._last = now
-        told = self._told[key.way]
-        if key.key in self._burst[told:]:  # this way may have missed the presses before it
-            self._told[key.way] = self._burst.index(key.key, told) + 1
+        reported = self._reported[key.way]
+        if key.key in self._burst[reported:]:  # this way may have missed the presses before it
+            self._reported[key.way] = self._burst.index(key.key, reported) + 1
             return False
         self._burst.append(key.key)
-        self._told[key.way] = len(self._burst)
+        self._reported[key.way] = len(self._burst)
         return True

@@ -10,24 +10,16 @@ import numpy as np
 from portero.codecs.audio import FRAME, Audio, at_level, levels, silence, trimmed
 from portero.codecs.files import read
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Prompt
+from portero.dialogs.actions import DIGIT_PROMPTS, Prompt
 from portero.errors import PorteroError
 from portero.languages.language import Language, language
 
 LEVEL = -20
 _GAP = silence(0.2)
-DIGITS = tuple(f"digit_{digit}" for digit in range(10))
 
 
 def prompt_ids() -> list[str]:
-    return [*language("en").texts, *DIGITS]
-
-
-def text_of(prompt: Prompt, settings: DialogueSettings) -> str:
-    own = language(prompt.language, settings.folder)
-    if prompt.id in DIGITS:
-        return own.grammar.spell(prompt.id[-1])[0]
-    return own.texts.get(prompt.id, prompt.id)
+    return [*language("en").texts, *DIGIT_PROMPTS.values()]
 
 
 def joined(prompts: Iterable[Audio]) -> Audio:

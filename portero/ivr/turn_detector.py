@@ -1,46 +1,47 @@
-"""Gathers a line's frames into one utterance, and decides when it is over."""
+"""Gathers a line's frames into one utterance, and decides when the caller has finished."""
 
 from collections import deque
-from collections.abc import Callable
 
 import numpy as np
 
-from portero.auth.evidence import Spoken
-from portero.codecs.audio import Audio, Decibels
+from portero.auth.evidence import FEWEST_PHONES, SURE_ENOUGH, Engines, Evidence, Utterance
+from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds
 from portero.dialogs.actions import Ask, Expect
 from portero.engines.recognition.phones import BLANK
+from portero.engines.recognition.recogniser import STEP, best_phones
+from portero.ivr import timing
+from portero.ivr.timing import in_frames
+from portero.languages.language import Language
 
-# In frames of 20 ms.
-_ONSET = 4  # voiced in a row
-_LEAD_IN = 20
-_BARGE_IN = 15  # how often a sound over a prompt is checked for speech
-_LOOK = 10  # after so much silence the engines start, while the rest of it passes
-_LATE_LOOK = 24  # the same, when too little has been said to be the whole number
-_CONFIRMATION = 5  # after a look: the faint start of "six" can be heard before the line is loud
-_PATIENCE = {Expect.NUMBER: 75, Expect.NAME: 45, Expect.NAME | Expect.NUMBER: 65}
-_PATIENCE_FOR_THE_REST = 125  # of a number whose length is known
-_SHORTEST_DIGIT = 5
-BRISK_PACE = 11.0
-"""Voiced frames a digit, until a caller's own pace is known."""
-_FIRST_GLANCE, _GLANCE = 200, 50  # when to look if noise never lets the line fall silent
-_LONGEST = 1200
-
-_NEARLY = 0.85  # of the speech that the whole number would take
+_LONGEST_PAUSE = {
+    Expect.NUMBER: timing.PAUSE_IN_NUMBER,
+    Expect.NAME: timing.PAUSE_IN_NAME,
+    Expect.NAME | Expect.NUMBER: timing.PAUSE_IN_EITHER,
+}
+_ONSET, _RESUMING = in_frames(timing.ONSET), in_frames(timing.RESUMING)
+_EARLY, _LATE = in_frames(timing.RECOGNISE_AFTER), in_frames(timing.RECOGNISE_LATE)
+_NEARLY_ALL = 0.85  # of the speech that the whole number would take
 _BACKGROUND: Decibels = 24
 """A voice so far below the caller's is someone behind them."""
 
 
 class TurnDetector:
-    def __init__(self, ask: Ask, make: Callable[[Audio], Spoken], pace: float) -> None:
-        self._ask, self._make, self.pace = ask, make, pace
-        self._patience = _PATIENCE_FOR_THE_REST if ask.length else _PATIENCE[ask.speech]
-        self._lead_in: deque[Audio] = deque(maxlen=_LEAD_IN)
+    """It counts in frames, which are the line's clock."""
+
+    def __init__(self, ask: Ask, engines: Engines, language: Language, pace: Seconds) -> None:
+        """`pace` is how long this caller's digits sound for."""
+        self._ask, self._engines, self._language, self.pace = ask, engines, language, pace
+        pause = timing.PAUSE_IN_KNOWN_LENGTH if ask.length else _LONGEST_PAUSE[ask.speech]
+        self._longest_pause = in_frames(pause)
+        self._lead_in: deque[Audio] = deque(maxlen=in_frames(timing.LEAD_IN))
         self._frames: list[Audio] = []
-        self._run = self._voiced = self._quiet = self._looked = 0
-        self._next_glance = _FIRST_GLANCE
+        self._run = self._voiced = self._quiet = self._confirmed_at = 0
+        self._next_check = in_frames(timing.FIRST_CHECK_IN_NOISE)
         self._peak: Decibels = -100
-        self._so_far: Spoken | None = None
-        self._complete = False
+        self._so_far: Utterance | None = None
+        """What was said before this pause."""
+        self._whole: Evidence | None = None
+        """Of that, if it is the whole number."""
 
     @property
     def busy(self) -> bool:
@@ -48,11 +49,12 @@ class TurnDetector:
 
     def interrupts(self) -> bool:
         """Whether speech has begun, rather than a cough or a door."""
-        due = self.busy and len(self._frames) % _BARGE_IN == 0 and self._voiced >= _BARGE_IN // 2
-        return due and not self._ask.dictation and self._look().is_speech
+        every = in_frames(timing.BARGE_IN)
+        due = self.busy and len(self._frames) % every == 0 and self._voiced >= every // 2
+        return due and self._ask.barge_in and self._is_speech(self._utterance())
 
-    def hear(self, frame: Audio, level: Decibels, voiced: bool, prompting: bool) -> Spoken | None:
-        """The utterance, if it ends with this frame."""
+    def hear(self, frame: Audio, level: Decibels, voiced: bool, prompting: bool) -> Evidence | None:
+        """The evidence of the utterance, if that ends with this frame."""
         voiced = voiced and level > self._peak - _BACKGROUND
         self._run = self._run + 1 if voiced else 0
         if not self.busy:
@@ -63,48 +65,56 @@ class TurnDetector:
         self._frames.append(frame)
         self._voiced += voiced
         self._quiet += 1
-        if self._run >= 2:
-            self._quiet, self._so_far, self._complete = 0, None, False
+        if self._run >= _RESUMING:
+            self._quiet, self._so_far, self._whole = 0, None, None
         if self._run >= _ONSET:
             self._peak = max(self._peak, min(level, -15))
         return self._ending(prompting)
 
-    def _ending(self, prompting: bool) -> Spoken | None:
-        length = self._ask.length or 0
-        enough = 0 < length * _SHORTEST_DIGIT <= self._voiced
-        # Looking is most of what a call costs, and many callers pause after every digit.
-        likely = self._voiced >= _NEARLY * length * self.pace
-        if self._so_far is None and (
-            self._quiet == _LATE_LOOK or (likely and self._quiet == _LOOK)
-        ):
-            self._so_far, self._looked = self._look(), self._quiet
-            if enough:
-                self._count(self._so_far, length)
-        elif self._so_far is None and len(self._frames) >= self._next_glance and enough:
-            spoken = self._look()
-            if (spoken.posteriors[-15:].argmax(axis=1) == BLANK).all() and spoken.is_complete:
-                return spoken
-        if len(self._frames) >= _LONGEST:
-            return self._look()
+    def _ending(self, prompting: bool) -> Evidence | None:
+        length, sound = self._ask.length or 0, self._voiced * FRAME_TIME
+        enough = 0 < length * timing.SHORTEST_DIGIT <= sound
+        # Recognition is most of what a call costs, so it waits longer if digits must be missing.
+        likely = sound >= _NEARLY_ALL * length * self.pace
+        if self._so_far is None and (self._quiet == _LATE or (likely and self._quiet == _EARLY)):
+            self._so_far = self._utterance()
+            self._confirmed_at = self._quiet + in_frames(timing.CONFIRMATION)
+            self._whole = self._if_whole(self._so_far) if enough else None
+        elif self._so_far is None and len(self._frames) >= self._next_check and enough:
+            utterance = self._utterance()
+            last = utterance.posteriors[-round(timing.NO_PHONES / STEP) :]
+            if (last.argmax(axis=1) == BLANK).all() and (whole := self._if_whole(utterance)):
+                return whole
+        if len(self._frames) * FRAME_TIME >= timing.LONGEST_UTTERANCE:
+            return self._engines.analyse(self._utterance(), self._ask)
         if self._so_far is None:
             return None
-        if self._complete:
-            return self._so_far if self._quiet >= self._looked + _CONFIRMATION else None
-        if prompting and self._ask.dictation:
-            self._quiet = _LOOK  # the caller is waiting for the rest of the digits
-        elif self._quiet >= self._patience:
-            if self._so_far.is_speech:
-                return self._so_far
+        if self._whole:
+            return self._whole if self._quiet >= self._confirmed_at else None
+        if prompting and not self._ask.barge_in:
+            self._quiet = _EARLY  # the caller is waiting for the rest of the digits
+        elif self._quiet >= self._longest_pause:
+            if self._is_speech(self._so_far):
+                return self._engines.analyse(self._so_far, self._ask)
             self._frames, self._so_far, self._peak, self._quiet = [], None, -100, 0
+            self._next_check = in_frames(timing.FIRST_CHECK_IN_NOISE)
         return None
 
-    def _count(self, spoken: Spoken, length: int) -> None:
-        self._complete = spoken.is_complete
-        if digits := length if self._complete else spoken.digits_so_far:
-            self.pace = self._voiced / digits
-        if self._complete and self._ask.dictation:  # a verdict comes next
-            spoken.prepare()
+    def _if_whole(self, utterance: Utterance) -> Evidence | None:
+        """Its evidence, if it has all the digits. Either way it shows the caller's pace."""
+        heard = self._engines.read(utterance, self._ask.length, quick=True)
+        whole = heard.complete and heard.confidence > SURE_ENOUGH
+        if readings := (
+            heard if whole else self._engines.read(utterance, None, quick=True)
+        ).readings:
+            self.pace = self._voiced * FRAME_TIME / len(readings[0].digits)
+        return self._engines.analyse(utterance, self._ask, heard) if whole else None
 
-    def _look(self) -> Spoken:
-        self._next_glance = max(len(self._frames) + _GLANCE, _FIRST_GLANCE)
-        return self._make(np.concatenate(self._frames))
+    def _is_speech(self, utterance: Utterance) -> bool:
+        return len(best_phones(utterance.posteriors)) >= FEWEST_PHONES - (self._ask.length is None)
+
+    def _utterance(self) -> Utterance:
+        self._next_check = max(
+            self._next_check, len(self._frames) + in_frames(timing.CHECK_IN_NOISE)
+        )
+        return self._engines.utterance(np.concatenate(self._frames), self._language)

@@ -1,13 +1,13 @@
-"""Taking turns on a line: prompts go out, and keys, speech or silence come back as events."""
+"""Taking turns on a line: prompts go out, and keys, speech or silence come back as answers."""
 
-import functools
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from portero.auth.evidence import Engines, Spoken, Utterance
+from portero.auth.conversation import Answer, Handover
+from portero.auth.evidence import Engines
 from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds, levels, silence
 from portero.codecs.channel import Channel
 from portero.codecs.tones import ToneDetector
@@ -15,17 +15,20 @@ from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.events import Keyed, Signal
 from portero.engines.vad import EnergyVad, level
 from portero.ivr.keypad import Keypad
-from portero.ivr.lines.line import Handover, Hold, HungUp, Key, Line
-from portero.ivr.turn_detector import BRISK_PACE, TurnDetector
+from portero.ivr.lines.line import Hold, HungUp, Key, Line
+from portero.ivr.timing import (
+    AFTER_BARGE_IN,
+    BETWEEN_KEYS,
+    BRISK_DIGIT,
+    LONGEST_CALL,
+    LONGEST_NOISE,
+    NO_INPUT,
+    PLAY_OUT,
+    TRAILING_HASH,
+)
+from portero.ivr.turn_detector import TurnDetector
 from portero.languages.language import Language
 
-NO_INPUT: Seconds = 6
-BETWEEN_KEYS: Seconds = 4
-LONGEST_CALL: Seconds = 600
-_NOISE_AT_MOST: Seconds = 20  # of sounds that are not speech, at one question
-_BREATH: Seconds = 0.4  # between a prompt that was cut off and the next
-_STRAY_HASH: Seconds = 2
-_PLAY_OUT: Seconds = 0.3  # for the other end's jitter buffer, before the line is dropped
 _SILENT = silence(FRAME_TIME)
 
 Render = Callable[[Sequence[Prompt]], Audio]
@@ -35,7 +38,10 @@ class Turns(Protocol):
     @property
     def now(self) -> Seconds: ...
     def say(self, prompts: Sequence[Prompt]) -> None: ...
-    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal: ...
+    def prompt(self, ask: Ask) -> None:
+        """Start the question, and return at once."""
+
+    def listen(self, ask: Ask, language: Language) -> Answer: ...
     def wait(self, seconds: Seconds) -> None: ...
     def transfer(self, handover: Handover) -> bool: ...
 
@@ -57,14 +63,13 @@ class AudioTurns:
         self._vad, self._tones, self._keypad = EnergyVad(), ToneDetector(), Keypad()
         self._playing: deque[Decibels] = deque()
         self._frames = 0
-        self._last: Spoken | None = None
-        self._pace = BRISK_PACE
-        self._stopped_at: Seconds = -_BREATH
+        self._pace = BRISK_DIGIT
+        self._stopped_at: Seconds = -AFTER_BARGE_IN
         self._hash_may_trail: Seconds = 0
 
     def say(self, prompts: Sequence[Prompt]) -> None:
         self._play(prompts)
-        self.wait(len(self._playing) * FRAME_TIME + _PLAY_OUT)
+        self.wait(len(self._playing) * FRAME_TIME + PLAY_OUT)
 
     def wait(self, seconds: Seconds) -> None:
         until = self.now + seconds
@@ -74,30 +79,29 @@ class AudioTurns:
     def transfer(self, handover: Handover) -> bool:
         return self._line.transfer(handover)
 
-    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
+    def prompt(self, ask: Ask) -> None:
         self._play(ask.prompts)
-        if self._last and self._last.length:
-            self._last.prepare()  # while the prompt plays
-        make = functools.partial(
-            Spoken, engines=self._engines, language=language, length=ask.length
-        )
-        ear = TurnDetector(ask, make, self._pace) if ask.speech else None
-        since = self.now
-        while self.now < since + (_NOISE_AT_MOST + NO_INPUT if ear and ear.busy else NO_INPUT):
+
+    def listen(self, ask: Ask, language: Language) -> Answer:
+        detector = TurnDetector(ask, self._engines, language, self._pace) if ask.speech else None
+        since, pressed = self.now, ""
+        while self.now < since + NO_INPUT + (LONGEST_NOISE if detector and detector.busy else 0):
             match self._next():
                 case Key("#") if self.now < self._hash_may_trail:
                     self._hash_may_trail = 0
                 case Key(key):
-                    return self._keys(key, ask)
+                    pressed = key
                 case Hold.ON:
                     return self._hold()
-                case (frame, loudness, voiced) if ear:
-                    if spoken := ear.hear(frame, loudness, voiced, bool(self._playing)):
+                case (frame, loudness, voiced) if detector:
+                    if evidence := detector.hear(frame, loudness, voiced, bool(self._playing)):
                         self._stop_playback()
-                        self._last, self._pace = spoken, ear.pace
-                        return spoken
-                    if self._playing and ear.interrupts():
+                        self._pace = detector.pace
+                        return evidence
+                    if self._playing and detector.interrupts():
                         self._stop_playback()
+            if pressed and (ask.barge_in or not self._playing):
+                return self._keys(pressed, ask)
             if self._playing:
                 since = self.now
         return Signal.SILENCE
@@ -111,8 +115,7 @@ class AudioTurns:
                     keys, since = keys + key, self.now
                 case Hold.ON:
                     return self._hold()
-        # Many callers end every entry with #. It must not answer the next question.
-        self._hash_may_trail = self.now + _STRAY_HASH if len(keys) > 1 and keys.isdecimal() else 0
+        self._hash_may_trail = self.now + TRAILING_HASH if len(keys) > 1 and keys.isdecimal() else 0
         return entry(keys)
 
     def _hold(self) -> Signal:
@@ -142,9 +145,10 @@ class AudioTurns:
         return _SILENT if self._vad.may_be_echo else frame, loudness, voiced
 
     def _play(self, prompts: Sequence[Prompt]) -> None:
+        self._stop_playback()  # of a question that a fault has overtaken
         audio = self._render(prompts)
-        if self.now - self._stopped_at < _BREATH:
-            audio = np.concatenate([silence(_BREATH), audio])
+        if self.now - self._stopped_at < AFTER_BARGE_IN:
+            audio = np.concatenate([silence(AFTER_BARGE_IN), audio])
         self._line.play(audio)
         self._playing.extend(levels(audio).tolist())
 

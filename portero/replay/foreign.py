@@ -13,24 +13,27 @@ import numpy as np
 from portero.accounts.overlay import Overlay
 from portero.accounts.repository import AccountRepository
 from portero.accounts.vault import Vault
-from portero.auth.evidence import Engines, Utterance
+from portero.auth.conversation import Answer, Handover
+from portero.auth.evidence import Engines, Evidence
 from portero.auth.services import Services
 from portero.codecs.audio import FRAME, FRAME_TIME, RATE, Audio, duration, frames, levels, silence
 from portero.codecs.channel import Channel
 from portero.config.settings import Settings
 from portero.dialogs.actions import Ask, Prompt
-from portero.dialogs.events import Keyed, Signal
+from portero.dialogs.events import Signal
 from portero.dialogs.state import RANDOM_DIGITS
+from portero.engines.recognition.recogniser import Reading
 from portero.engines.vad import EnergyVad
-from portero.ivr.call import Call
-from portero.ivr.lines.line import Handover, Hold, HungUp, Key
-from portero.ivr.prompts import DIGITS, Prompts, prompt_ids
+from portero.ivr.call import CallResult, run_call
+from portero.ivr.lines.line import Hold, HungUp, Key
+from portero.ivr.prompts import Prompts, prompt_ids
 from portero.ivr.turns import AudioTurns
 from portero.languages.language import Language
 from portero.replay.recorded_call import RecordedCall
 from portero.replay.spotter import Spot, Spotter
 
-_RUN_OUT = 5  # seconds of silence after the tape, in which its last turn can end
+_RUN_OUT = 5  # seconds of silence after the recording, in which its last turn can end
+_UNKNOWN = ""  # random digits that the recording lacks: the caller's are taken to be right
 _STRETCH = 40 * RATE  # samples searched for prompts at a time
 
 
@@ -59,24 +62,16 @@ class _RecordedLine:
         return True
 
 
-class _Listener(AudioTurns):
-    call: Call
-    given: dict[str, str]
-    """Keys for the questions that come before the recording begins."""
-    trusting: bool
-    """The prompted digits are not known, so those that the caller says are taken for them."""
-
+class _RecordedTurns(AudioTurns):
     def say(self, prompts: Sequence[Prompt]) -> None:
         pass
 
-    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
-        memory = self.call.dialogue.state
-        if memory.state in self.given:
-            return Keyed(self.given[memory.state])
-        while (answer := super().ask(ask, language)) is Signal.SILENCE:
+    def listen(self, ask: Ask, language: Language) -> Answer:
+        while (answer := super().listen(ask, language)) is Signal.SILENCE:
             pass
-        if ask.dictation and self.trusting and not isinstance(answer, Keyed | Signal):
-            memory.prompted = next((each.digits for each in answer.recognition.readings), "")
+        if ask.digits == _UNKNOWN and isinstance(answer, Evidence) and answer.recognition.readings:
+            readings = (*answer.recognition.readings, Reading(_UNKNOWN, 0))
+            return replace(answer, recognition=replace(answer.recognition, readings=readings))
         return answer
 
 
@@ -86,9 +81,9 @@ def replay(
     repository: AccountRepository,
     engines: Engines,
     account: str = "",
-) -> tuple[Call, bool]:
+) -> tuple[CallResult, bool]:
     """The call, and whether the prompted digits were heard in the recording."""
-    code = settings.route_for(recorded.ring.dialled).language
+    code = settings.route_for(recorded.info.dialled).language
     codes = [code] if code else settings.dialogue.languages
     spotter = Spotter(
         Prompts(settings.dialogue, codes),
@@ -101,14 +96,18 @@ def replay(
         Vault(Overlay(repository.vault.store), repository.vault.keyring), repository.clock
     )
     quiet = settings.model_copy(update={"recordings": Settings().recordings, "webhook": None})
-    site = Services(quiet, copy, engines.verifier)
+    services = Services(quiet, copy, engines.verifier)
     line = _RecordedLine(replace(recorded, caller=_without_prompts(recorded, spots)))
-    listener = _Listener(line, engines, lambda _: silence(0), Channel.of(settings.channel))
-    listener.given = {"language": "1", "menu": "1", "who": account} if account else {}
-    listener.trusting = not drawn
-    listener.call = Call(site, recorded.ring, listener, lambda _: drawn.popleft() if drawn else "")
-    listener.call.run()
-    return listener.call, not listener.trusting
+    turns = _RecordedTurns(line, engines, lambda _: silence(0), Channel.of(settings.channel))
+    info = (
+        replace(recorded.info, account=account, purpose="verify", language=codes[0])
+        if account
+        else recorded.info
+    )
+    digits_known = bool(drawn)
+    return run_call(
+        services, info, turns, lambda _: drawn.popleft() if drawn else _UNKNOWN
+    ), digits_known
 
 
 def _spots(spotter: Spotter, audio: Audio) -> list[Spot]:
@@ -124,7 +123,7 @@ def _spots(spotter: Spotter, audio: Audio) -> list[Spot]:
 
 def _prompted(spots: Sequence[Spot]) -> list[str]:
     """Each set of random digits, once, however often it was asked for."""
-    text = "".join(spot.prompt.id[-1] if spot.prompt.id in DIGITS else " " for spot in spots)
+    text = "".join(spot.prompt.digit or " " for spot in spots)
     runs = (run for run in text.split() if len(run) == RANDOM_DIGITS)
     return [digits for digits, _ in itertools.groupby(runs)]
 

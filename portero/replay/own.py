@@ -9,22 +9,23 @@ import numpy as np
 from portero.accounts.repository import AccountRepository
 from portero.accounts.vault import Vault
 from portero.auth.cohort import CohortSample
+from portero.auth.conversation import Handover
 from portero.auth.evidence import Engines
 from portero.auth.services import Services
 from portero.codecs.audio import Audio, frames, from_pcm, silence
 from portero.codecs.channel import Channel
 from portero.config.settings import Settings
-from portero.dialogs.actions import Prompt
+from portero.dialogs.actions import Prompt, digits_in
 from portero.engines.speaker.neighbours import Models, Neighbourhood, Neighbours
-from portero.ivr.call import Call
-from portero.ivr.lines.line import Handover, Hold, HungUp, Key
-from portero.ivr.prompts import DIGITS, joined
+from portero.ivr.call import CallResult, run_call
+from portero.ivr.lines.line import Hold, HungUp, Key
+from portero.ivr.prompts import joined
 from portero.ivr.turns import AudioTurns
 from portero.replay.recording import Recording
 
 
 @dataclass(frozen=True)
-class _Recalled:
+class _RecordedCohort:
     neighbours: dict[str, bytes]
     otherwise: Neighbourhood
 
@@ -51,27 +52,27 @@ class Playback:
             )
         self._cue = self._at = 0
         self._stop = recording.cues[0].frame if recording.cues else 0
-        self.parted = False
+        self.diverged = False
         """Whether the dialogue has gone another way than in the call."""
 
     def draw(self, _: str) -> str:
         """The digits of the next question that had any."""
         for cue in self._recording.cues[self._cue :]:
-            if digits := "".join(prompt.id[-1] for prompt in cue.prompts if prompt.id in DIGITS):
+            if digits := digits_in(cue.prompts):
                 return digits
         return ""
 
     def render(self, prompts: Iterable[Prompt]) -> Audio:
         cues = self._recording.cues[self._cue : self._cue + 2]
-        self.parted |= not cues or cues[0].prompts != tuple(prompts)
-        if self.parted:
+        self.diverged |= not cues or cues[0].prompts != tuple(prompts)
+        if self.diverged:
             return silence(0)
         self._cue += 1
         self._at, self._stop = cues[0].frame, cues[1].frame if cues[1:] else len(self._frames)
         return joined(from_pcm(self._recording.prompts["/".join(each)]) for each in cues[0].prompts)
 
     def receive(self) -> Audio | Key | Hold:
-        if self.parted:
+        if self.diverged:
             raise HungUp
         if self._at <= self._stop and self._presses.get(self._at):
             return self._presses[self._at].pop(0)
@@ -102,15 +103,13 @@ def settings_of(recording: Recording) -> Settings:
     )
 
 
-def replay(recording: Recording, settings: Settings, engines: Engines) -> tuple[Call, bool]:
+def replay(recording: Recording, settings: Settings, engines: Engines) -> tuple[CallResult, bool]:
     """The call, and whether it went another way than it did."""
     repository = AccountRepository(Vault.in_memory(), lambda: recording.started)
     repository.copy_in(recording.accounts)
-    cohort = _Recalled(recording.neighbours, engines.verifier.cohort({}))
+    cohort = _RecordedCohort(recording.neighbours, engines.verifier.cohort({}))
     members = CohortSample(cohort, recording.names, set())
-    site = Services(settings, repository, engines.verifier, members)
+    services = Services(settings, repository, engines.verifier, members)
     playback = Playback(recording)
     turns = AudioTurns(playback, engines, playback.render, Channel.of(settings.channel))
-    call = Call(site, recording.ring, turns, playback.draw)
-    call.run()
-    return call, playback.parted
+    return run_call(services, recording.info, turns, playback.draw), playback.diverged

@@ -11,7 +11,7 @@ from portero.codecs.audio import RATE, Audio, duration
 from portero.dialogs.actions import Ask, Verify
 from portero.dialogs.events import Event, Heard, Keyed
 from portero.replay.replaying import Replayed
-from portero.replay.transcript import transcript, why
+from portero.replay.transcript import transcript, verdict_of, why
 
 _COLUMNS = 900
 
@@ -20,7 +20,7 @@ def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
     call, audio = replayed.call, replayed.audio
     seconds = max(duration(audio), call.timeline[-1].end if call.timeline else 0, 1)
     turns = [
-        (100 * m.start / seconds, 100 * (m.end - m.start) / seconds, m.state, _kind(m.event))
+        (100 * m.start / seconds, 100 * (m.end - m.start) / seconds, m.step, _kind(m.event))
         for m in call.timeline
         if isinstance(m.action, Ask)
     ]
@@ -29,13 +29,17 @@ def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
     )
     return templates.get_template("page.html").render(
         title=title,
-        outcome=call.dialogue.state.outcome,
+        outcome=call.outcome,
         notes=replayed.notes,
         seconds=seconds,
         waveform=_outline(audio, seconds, _COLUMNS if reveal else min(int(seconds), _COLUMNS)),
         turns=turns,
         remarks=transcript(call.timeline, replayed.rules, reveal=reveal),
-        verdicts=[(m, why(m.details)) for m in call.timeline if isinstance(m.action, Verify)],
+        verdicts=[
+            (m, verdict_of(m), why(m.details))
+            for m in call.timeline
+            if isinstance(m.action, Verify)
+        ],
         sound=_wav(audio) if reveal else None,
     )
 

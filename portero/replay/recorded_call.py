@@ -4,13 +4,14 @@ import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from portero.auth.call_info import CallInfo
 from portero.codecs import files
 from portero.codecs.audio import RATE, Audio, Seconds, silence, speech_level
 from portero.codecs.files import Side
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Prompt
 from portero.errors import PorteroError
-from portero.ivr.lines.line import CallInfo, Key
+from portero.ivr.lines.line import Key
 from portero.ivr.prompts import Prompts
 from portero.replay.spotter import Spotter
 
@@ -23,7 +24,7 @@ class RecordedCall:
     caller: Audio
     other: Audio = field(default_factory=lambda: silence(0))
     keys: list[tuple[Seconds, Key]] = field(default_factory=list)
-    ring: CallInfo = field(default_factory=lambda: CallInfo("replay"))
+    info: CallInfo = field(default_factory=lambda: CallInfo("replay"))
 
 
 def read_call(

@@ -5,20 +5,21 @@ import zlib
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged, Keyring
 from portero.accounts.record import Details, Record
 from portero.accounts.vault import Vault
-from portero.auth.services import MediaResources, Services
+from portero.auth.call_info import CallInfo
+from portero.auth.services import Services
 from portero.codecs.audio import FRAME, FRAME_TIME, Audio, to_pcm
 from portero.config.settings import ChannelSettings, DecisionSettings, DialogueSettings, Route
-from portero.dialogs.actions import Ask, FindName, Prompt, Say
-from portero.dialogs.events import Found
+from portero.dialogs.actions import Ask, Prompt, Say
 from portero.errors import PorteroError
-from portero.ivr.call import Call
-from portero.ivr.lines.line import CallInfo, Hold, Key, Line
+from portero.ivr.call import CallResult
+from portero.ivr.lines.line import Hold, Key, Line
+from portero.ivr.media import MediaResources
 from portero.private_files import new_file
 
 SUFFIX = ".call"
@@ -41,7 +42,7 @@ class Press(Record):
 
 
 class Recording(Record):
-    ring: CallInfo
+    info: CallInfo = Field(validation_alias=AliasChoices("info", "ring"))  # "ring" in format 1
     started: float
     outcome: str
     verdict: Details
@@ -69,7 +70,7 @@ class Recording(Record):
     def save(self, folder: Path, vault: Vault) -> None:
         """The name has every account that is in it, so that erasure finds it."""
         when = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.started))
-        path = folder / f"{when}_{self.ring.id}{''.join(f'-{n}-' for n in self.numbers)}{SUFFIX}"
+        path = folder / f"{when}_{self.info.id}{''.join(f'-{n}-' for n in self.numbers)}{SUFFIX}"
         packed = zlib.compress(self.model_dump_json().encode(), 1)
         with new_file(path) as file:
             file.write(_MAGIC + vault.keyring.seal(vault.key_id(), "a recording", packed))
@@ -108,37 +109,34 @@ class Recorder:
             self._pcm += to_pcm(received)
         return received
 
-    def recording(self, call: Call, site: Services, media: MediaResources) -> Recording:
-        memory, desk = call.dialogue.state, call.desk
-        tied = memory.tied_account
+    def save(self, call: CallResult, services: Services, media: MediaResources) -> None:
+        """Unless an account in it has been erased since the call began."""
+        settings, repository = services.settings, services.repository
         cues = [
-            Cue(frame=round(moment.start / FRAME_TIME), prompts=moment.action.prompts)
-            for moment in call.timeline
-            if isinstance(moment.action, Ask | Say)
+            Cue(frame=round(entry.start / FRAME_TIME), prompts=entry.action.prompts)
+            for entry in call.timeline
+            if isinstance(entry.action, Ask | Say)
         ]
-        found = [
-            m.event.account
-            for m in call.timeline
-            if isinstance(m.event, Found) and isinstance(m.action, FindName)
-        ]
-        accounts = {tied: site.repository.account(tied)} | desk.as_found
         prompts = {prompt for cue in cues for prompt in cue.prompts}
-        return Recording(
-            ring=call.ring,
+        recording = Recording(
+            info=call.info,
             started=call.started,
-            outcome=memory.outcome,
-            verdict=desk.details,
-            account=memory.account if site.repository.account(memory.account) else "",
+            outcome=call.outcome,
+            verdict=call.details,
+            account=call.account if repository.account(call.account) else "",
             pcm=bytes(self._pcm),
             presses=tuple(self._presses),
             cues=tuple(cues),
             prompts={"/".join(each): to_pcm(media.prompts.audio(each)) for each in prompts},
-            dialogue=site.settings.dialogue,
-            decision=site.settings.decision,
-            channel=site.settings.channel,
-            route=memory.route,
-            verifiers=media.engines.verifier.names,
-            accounts=tuple(filter(None, accounts.values())),
-            names={number: desk.members.names[number] for number in found},
-            neighbours={number: each.dump() for number, each in desk.neighbours.items()},
+            dialogue=settings.dialogue,
+            decision=settings.decision,
+            channel=settings.channel,
+            route=call.route,
+            verifiers=services.verifier.names,
+            accounts=call.accounts_before,
+            names=dict(call.names_found),
+            neighbours=dict(call.cohort_used),
         )
+        accounts = filter(None, map(repository.account, recording.numbers))
+        if settings.recordings.folder and all(each.erased < call.started for each in accounts):
+            recording.save(settings.recordings.folder, repository.vault)

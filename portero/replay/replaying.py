@@ -14,7 +14,7 @@ from portero.dialogs.actions import Ask, CheckCode, Verify
 from portero.dialogs.events import Signal
 from portero.dialogs.state import Outcome
 from portero.errors import PorteroError
-from portero.ivr.call import Call
+from portero.ivr.call import CallResult
 from portero.replay import foreign, own
 from portero.replay.recorded_call import read_call
 from portero.replay.recording import SUFFIX, Recording
@@ -23,7 +23,7 @@ from portero.replay.transcript import why
 
 @dataclass(frozen=True)
 class Replayed:
-    call: Call
+    call: CallResult
     audio: Audio
     rules: DialogueSettings
     notes: list[str]
@@ -49,12 +49,12 @@ def replay(
     )
     notes = [_ending(call)]
     if not digits_known and any(
-        isinstance(m.action, Ask) and m.action.dictation for m in call.timeline
+        isinstance(m.action, Ask) and m.action.digits is not None for m in call.timeline
     ):
         notes.append(
             "The prompted digits are not in this recording, so the caller's were taken to be right."
         )
-    if not account and not call.dialogue.state.account:
+    if not account and not call.account:
         notes.append("If the recording begins at the PIN, name the account with --account.")
     if duration(recorded.caller) > LONGEST:
         notes.append(f"Only the first {LONGEST / 60:g} minutes were read: no call lasts longer.")
@@ -67,11 +67,9 @@ def note(repository: AccountRepository, by: str, replayed: Replayed, *, reveal: 
     numbers = {m.action.account for m in call.timeline if isinstance(m.action, Verify | CheckCode)}
 
     def write(transaction: Transaction) -> None:
-        for number in sorted(numbers | {call.dialogue.state.account}):
+        for number in sorted(numbers | {call.account}):
             if number and transaction.account(number):
-                transaction.note(
-                    "replayed", number, outcome=call.dialogue.state.outcome, revealed=reveal
-                )
+                transaction.note("replayed", number, outcome=call.outcome, revealed=reveal)
 
     repository.write(by, write)
 
@@ -83,24 +81,24 @@ def _own(recording: Recording, changes: Mapping[str, object]) -> Replayed:
         raise PorteroError(
             "this call was decided with CAM++, which is missing here; see `portero doctor`"
         )
-    call, parted = own.replay(recording, settings, engines)
+    call, diverged = own.replay(recording, settings, engines)
     notes = [_ending(call)]
-    if parted and isinstance(call.timeline[-1].action, Ask):
+    if diverged and isinstance(call.timeline[-1].action, Ask):
         notes = ["The dialogue goes another way than it did, and the recording has no answer here."]
-    same = call.dialogue.state.outcome == recording.outcome
+    same = call.outcome == recording.outcome
     then = f"The call itself was {recording.outcome}{' too' if same else ''}"
     notes.append(f"{then}: {why(recording.verdict)}." if recording.verdict else f"{then}.")
     return Replayed(call, from_pcm(recording.pcm), settings.dialogue, notes)
 
 
-def _ending(call: Call) -> str:
-    outcome = call.dialogue.state.outcome
+def _ending(call: CallResult) -> str:
+    outcome = call.outcome
     if outcome in (Outcome.GRANTED, Outcome.DENIED):
-        return f"Outcome: {outcome}: {why(call.desk.details)}."
-    if reason := call.desk.details.get("reason") and why(call.desk.details):
+        return f"Outcome: {outcome}: {why(call.details)}."
+    if reason := call.details.get("reason") and why(call.details):
         return f"Outcome: {outcome}, after an attempt that failed: {reason}."
     asked = [m for m in call.timeline if isinstance(m.action, Ask)]
     if outcome is Outcome.INCOMPLETE and asked:
         how = "the recording ends" if asked[-1].event is Signal.HANG_UP else "the dialogue gave up"
-        return f'Outcome: {outcome}: {how} at the question "{asked[-1].state}".'
+        return f'Outcome: {outcome}: {how} at the question "{asked[-1].step}".'
     return f"Outcome: {outcome}."

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from portero.codecs.audio import Audio, at_level
 from portero.dialogs.actions import Prompt
 from portero.engines.spectra import HOP, Floats, mel_filters, power_spectra
-from portero.ivr.prompts import DIGITS, LEVEL, Prompts
+from portero.ivr.prompts import LEVEL, Prompts
 
 _WINDOW = np.hanning(256).astype(np.float32)
 _FILTERS = mel_filters(16, 250, 3300, 256)
@@ -27,13 +27,13 @@ class Spot(NamedTuple):
 
 class Spotter:
     def __init__(self, prompts: Prompts, wanted: Iterable[Prompt]) -> None:
-        self._shapes = {prompt: _shape(prompts.audio(prompt)) for prompt in wanted}
+        self._templates = {prompt: _log_mel(prompts.audio(prompt)) for prompt in wanted}
 
     def __call__(self, audio: Audio) -> list[Spot]:
         """The whole prompts in it, in order."""
-        heard = _shape(np.pad(at_level(audio, LEVEL), (0, 20 * HOP)))
+        heard = _log_mel(np.pad(at_level(audio, LEVEL), (0, 20 * HOP)))
         found = []
-        for prompt, shape in self._shapes.items():
+        for prompt, shape in self._templates.items():
             likeness = _likeness(heard, shape)
             found += [
                 (likeness[at], at, len(shape), prompt)
@@ -48,25 +48,25 @@ class Spotter:
                 spots.append(Spot(at * HOP, (at + size) * HOP, prompt))
         kept: list[Spot] = []
         for spot in sorted(spots):  # a digit is too short to be believed unless it is announced
-            if spot.prompt.id not in DIGITS or (kept and spot.start - kept[-1].stop < _FOLLOWS):
+            if not spot.prompt.digit or (kept and spot.start - kept[-1].stop < _FOLLOWS):
                 kept.append(spot)
         return kept
 
     def beginning(self, audio: Audio) -> list[Prompt]:
         """The prompt that the audio is the start of, if any."""
-        heard = _shape(at_level(audio, LEVEL))
+        heard = _log_mel(at_level(audio, LEVEL))
         likeness = {
             prompt: _likeness(heard, shape[: len(heard) // 2]).max(initial=0)
-            for prompt, shape in self._shapes.items()
-            if prompt.id not in DIGITS
+            for prompt, shape in self._templates.items()
+            if not prompt.digit
         }
         best = max(likeness, key=likeness.__getitem__)
         return [best] if likeness[best] > _ALIKE else []
 
 
-def _shape(audio: Audio) -> Floats:
-    shape: Floats = np.log(power_spectra(audio, _WINDOW, 256) @ _FILTERS + 0.02)
-    return shape
+def _log_mel(audio: Audio) -> Floats:
+    bands: Floats = np.log(power_spectra(audio, _WINDOW, 256) @ _FILTERS + 0.02)
+    return bands
 
 
 def _likeness(heard: Floats, shape: Floats) -> Floats:

@@ -4,23 +4,26 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from portero.accounts.record import Details
+from portero.auth.fusion import Reason
 from portero.codecs.audio import Seconds
 from portero.config.settings import DialogueSettings
 from portero.dialogs import actions
+from portero.dialogs.captions import caption
 from portero.dialogs.events import Found, Heard, Keyed, Signal
 from portero.ivr.call import TimelineEntry
-from portero.ivr.prompts import DIGITS, text_of
 
 REASONS = {
-    "no_account": "there is no such account",
-    "not_enrolled": "the account is not enrolled",
-    "locked": "the account is locked",
-    "verifier_missing": "the account needs a verifier that is missing",
-    "wrong_pin": "wrong PIN",
-    "wrong_voice": "wrong voice",
-    "voice_in_doubt": "the voice stayed in doubt",
-    "replay": "a recording, heard before",
-    "account_changed": "the account changed during the call",
+    Reason.NO_ACCOUNT: "there is no such account",
+    Reason.NOT_ENROLLED: "the account is not enrolled",
+    Reason.LOCKED: "the account is locked",
+    Reason.VERIFIER_MISSING: "the account needs a verifier that is missing",
+    Reason.WRONG_PIN: "wrong PIN",
+    Reason.WRONG_VOICE: "wrong voice",
+    Reason.VOICE_IN_DOUBT: "the voice stayed in doubt",
+    Reason.REUSED_AUDIO: "audio that was heard before",
+    Reason.EXPIRED: "the random digits were answered too late",
+    Reason.ABANDONED: "the caller left before the verdict",
+    Reason.ACCOUNT_CHANGED: "the account changed during the call",
 }
 _SIGNALS = {
     Signal.SILENCE: "(silence)",
@@ -30,6 +33,8 @@ _SIGNALS = {
 _TASKS = {
     actions.FindName: ("name found", "name not found"),
     actions.CheckCode: ("code accepted", "code refused"),
+    actions.RefuseConsent: ("consent refused", ""),
+    actions.KeepName: ("", ""),
     actions.CheckTake: ("", "unlike the voice so far"),
     actions.Enrol: ("enrolment stored", "enrolment not stored"),
     actions.ChangePin: ("new PIN stored", "new PIN not stored"),
@@ -52,31 +57,33 @@ def transcript(
     timeline: Sequence[TimelineEntry], rules: DialogueSettings, *, reveal: bool
 ) -> Iterator[TranscriptLine]:
     """Unless `reveal`, what the caller said and keyed is left out, apart from choices at menus."""
-    for moment in timeline:
-        action, event = moment.action, moment.event
+    for entry in timeline:
+        action, event = entry.action, entry.event
         if isinstance(action, actions.Say | actions.Ask):
-            yield TranscriptLine(moment.start, "portero", spoken(action.prompts, rules))
+            yield TranscriptLine(entry.start, "portero", caption(action.prompts, rules))
         if isinstance(action, actions.Ask) or event is Signal.HANG_UP:
             yield TranscriptLine(
-                moment.end, "caller", _answer(moment, reveal or moment.state in _MENUS)
+                entry.end, "caller", _answer(entry, reveal or entry.step in _MENUS)
             )
         elif isinstance(action, actions.Verify):
-            told = (
-                "not yet told" if event is Signal.DOUBT and moment.details.get("reason") else event
+            yield TranscriptLine(
+                entry.end, "verdict", f"[{verdict_of(entry)}: {why(entry.details)}]"
             )
-            yield TranscriptLine(moment.end, "verdict", f"[{told}: {why(moment.details)}]")
         elif not isinstance(action, actions.Say | actions.HangUp):
             went = isinstance(event, Found) or event is not Signal.REFUSED
             if text := _TASKS[type(action)][0 if went else 1]:
-                yield TranscriptLine(moment.end, "verdict", f"[{text}]")
+                yield TranscriptLine(entry.end, "verdict", f"[{text}]")
 
 
-def spoken(prompts: Sequence[actions.Prompt], rules: DialogueSettings) -> str:
-    return " ".join(p.id[-1] if p.id in DIGITS else text_of(p, rules) for p in prompts)
+def verdict_of(entry: TimelineEntry) -> str:
+    """Until the last digits, a caller who has failed is told no more than one who is in doubt."""
+    if entry.event is not Signal.DOUBT:
+        return str(entry.event)
+    return "doubt" if entry.details.get("reason") in ("", Reason.VOICE_IN_DOUBT) else "not yet told"
 
 
 def why(details: Details) -> str:
-    parts = [REASONS[reason] for reason in str(details.get("reason") or "").split()]
+    parts = [REASONS[Reason(reason)] for reason in str(details.get("reason") or "").split()]
     if details.get("pin_score") is not None:
         parts.append(f"PIN score {details['pin_score']:+.1f}")
     if details.get("llr") is not None:
@@ -86,12 +93,12 @@ def why(details: Details) -> str:
     return "; ".join(parts)
 
 
-def _answer(moment: TimelineEntry, reveal: bool) -> str:
-    match moment.event:
+def _answer(entry: TimelineEntry, reveal: bool) -> str:
+    match entry.event:
         case Keyed(keys):
             return f"keys {keys or '#'}" if reveal else f"keys {len(keys)} digits"
         case Heard(readings=()):
-            return "says something that is no number" if moment.state != "name" else "says a name"
+            return "says something that is no number" if entry.step != "name" else "says a name"
         case Heard(readings=(best, *_)):
             return f"says {' '.join(best)}" if reveal else f"says {len(best)} digits"
         case Signal() as signal:

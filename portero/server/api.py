@@ -34,7 +34,7 @@ Number = Annotated[str, Path(pattern="^[0-9]{1,12}$")]
 
 
 class Host(Protocol):
-    site: Services
+    services: Services
     metrics: Metrics
 
     def health(self) -> dict[str, Any]: ...
@@ -53,7 +53,7 @@ class IssuedCode(BaseModel):
 
 def application(host: Host) -> FastAPI:
     app = FastAPI(title="Portero", version=version("portero"), docs_url=None, redoc_url=None)
-    secret = host.site.settings.http.token
+    secret = host.services.settings.http.token
     assert secret
 
     @app.middleware("http")
@@ -96,8 +96,8 @@ def application(host: Host) -> FastAPI:
 
 
 def _guarded(host: Host) -> APIRouter:
-    router, repository = APIRouter(), host.site.repository
-    operator = Operator(repository, host.site.settings, "api")
+    router, repository = APIRouter(), host.services.repository
+    operator = Operator(repository, host.services.settings, "api")
 
     @router.post("/accounts", status_code=201)
     def add(new: AccountToAdd) -> IssuedCode:
@@ -136,7 +136,7 @@ def _guarded(host: Host) -> APIRouter:
     @router.delete("/accounts/{number}", status_code=204)
     def erase(number: Number) -> None:
         operator.erase(number)
-        host.site.cohort.stale()
+        host.services.cohort.stale()
 
     @router.get("/calls/{call_id}")
     def call(call_id: Annotated[str, Path(pattern="^[0-9a-f]{16}$")]) -> AuditEntry:
@@ -159,7 +159,7 @@ def _guarded(host: Host) -> APIRouter:
 
 @contextmanager
 def serving(host: Host) -> Iterator[None]:
-    settings = host.site.settings.http
+    settings = host.services.settings.http
     assert settings.listen
     configuration = uvicorn.Config(
         application(host),

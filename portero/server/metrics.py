@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from portero.dialogs.actions import Verify
-from portero.ivr.call import Call
+from portero.ivr.call import CallResult
 
 
 class Metrics:
@@ -21,9 +21,9 @@ class Metrics:
             registry=into,
         )
 
-    def count(self, call: Call) -> None:
-        self._calls.labels(call.dialogue.state.outcome).inc()
-        for moment in call.timeline:
-            if isinstance(moment.action, Verify):
-                self._verdicts.labels(moment.event).inc()
-                self._delay.observe(moment.took)
+    def count(self, call: CallResult) -> None:
+        self._calls.labels(call.outcome).inc()
+        for entry in call.timeline:
+            if isinstance(entry.action, Verify):
+                self._verdicts.labels(entry.event).inc()
+                self._delay.observe(entry.took)

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from portero.auth.evidence import Engines, Spoken, Utterance
-from portero.auth.services import MediaResources, Services
+from portero.auth.evidence import Engines, Evidence
+from portero.auth.services import Services
 from portero.codecs.audio import RATE
 from portero.codecs.channel import Channel
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Prompt
+from portero.dialogs.actions import Ask, Prompt
 from portero.dialogs.state import Outcome
 from portero.errors import PorteroError
-from portero.ivr.call import Call
+from portero.ivr.call import CallResult
+from portero.ivr.media import MediaResources
 from portero.ivr.prompts import Prompts, prompt_ids
 from portero.replay.spotter import Spotter
 from portero.simulation.audio_caller import AudioCaller, ScriptLine
@@ -45,22 +46,27 @@ class AudioRunner(ScriptRunner):
             return "the voices can say only digits and `name` (use `play` with a file)"
         if step.play and not step.play.is_file():
             return f"there is no file {step.play}"
-        return "this step is make-believe" if step.fault or step.manner == "unsure" else None
+        return (
+            "this step can only be simulated as text"
+            if step.fault or step.manner == "unsure"
+            else None
+        )
 
     def _open(self) -> Services:
         self.media = MediaResources.of(self.settings, engines(self.settings.decision))
         return Services(self.settings, self.repository, self.media.engines.verifier)
 
-    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, Call | None]:
+    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:
         audio_caller = AudioCaller(caller, self.spotter, self.splicer)
         line = ScriptLine(audio_caller, transfers=caller.call.transfer == "works")
         ended = self._run(caller, self.media.turns(line))
         audio_caller.finish()
         return ended
 
-    def _utterance(self, said: str, voice: str) -> Utterance:
+    def _evidence(self, said: str, voice: str) -> Evidence:
         audio = self.channel.through(np.pad(self.splicer(said, voice), RATE // 4))
-        return Spoken(audio, self.media.engines, self.language, None)
+        utterance = self.media.engines.utterance(audio, self.language)
+        return self.media.engines.analyse(utterance, Ask((), voice="enrol"))
 
 
 @functools.cache

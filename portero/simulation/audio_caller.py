@@ -1,14 +1,16 @@
-"""An actor on a line that carries sound: listens for the prompts, then speaks or presses."""
+"""A scripted caller on a line with sound: it listens for the prompts, then speaks or presses."""
 
 from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
+from portero.auth.conversation import Handover
 from portero.codecs.audio import FRAME, Audio, frames, silence
 from portero.codecs.files import read
+from portero.dialogs.actions import Prompt
 from portero.engines.vad import level
-from portero.ivr.lines.line import Handover, Hold, HungUp, Key
+from portero.ivr.lines.line import Hold, HungUp, Key
 from portero.replay.spotter import Spotter
 from portero.simulation.caller import ScriptedCaller
 from portero.simulation.script import Step
@@ -53,7 +55,8 @@ class AudioCaller:
         while True:
             interrupting = self._caller.interrupts_next
             while not self._heard or self._quiet < _PROMPT_OVER:
-                if interrupting and len(self._heard) >= _INTERRUPT_AFTER:
+                due = interrupting and len(self._heard) >= _INTERRUPT_AFTER
+                if due and (interrupting := self._can_interrupt()):
                     break
                 if self._quiet > _PATIENCE:
                     return
@@ -75,6 +78,17 @@ class AudioCaller:
                 spoke=not step.press and not step.silence, cut_short=cut_short
             )
 
+    def _can_interrupt(self) -> bool:
+        return not any(prompt.id == "consent" for prompt in self._spot(cut_short=True))
+
+    def _spot(self, *, cut_short: bool) -> list[Prompt]:
+        audio = np.concatenate([_SILENT] * 4 + self._heard)
+        spots = self._spotter(audio)
+        begun = (
+            self._spotter.beginning(audio[spots[-1].stop if spots else 0 :]) if cut_short else []
+        )
+        return [spot.prompt for spot in spots] + begun
+
     def _speech(self, step: Step) -> Audio:
         if step.play:
             return read(step.play, longest=60)
@@ -92,22 +106,16 @@ class AudioCaller:
 
     def _listen(self, *, cut_short: bool = False) -> bool:
         """Whether it has heard a question."""
-        audio = np.concatenate([_SILENT] * 4 + self._heard)
-        spots = self._spotter(audio)
-        prompts = [spot.prompt for spot in spots]
-        rest = audio[spots[-1].stop if spots else 0 :]
-        if cut_short:
-            prompts += self._spotter.beginning(rest)
-        self._heard = []
+        prompts, self._heard = self._spot(cut_short=cut_short), []
         if self._interrupted and not prompts:
             return False  # a slow server has gone on with the prompt that was cut short
-        self._interrupted = cut_short and self._caller.call.patient
+        self._interrupted = cut_short
         self._caller.hear(prompts)
         return not any(prompt.id in _NO_QUESTION for prompt in prompts)
 
 
 class ScriptLine:
-    """A line with a handset at its other end, that runs as fast as it is read."""
+    """A line with a scripted caller at its other end, that runs as fast as it is read."""
 
     def __init__(self, audio_caller: AudioCaller, *, transfers: bool) -> None:
         self._audio_caller, self._transfers = audio_caller, transfers

@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from portero.dialogs.actions import Prompt
+from portero.dialogs.actions import Prompt, digits_in
 from portero.dialogs.state import Outcome
-from portero.ivr.prompts import DIGITS
 from portero.simulation.script import ScriptedCall, Step
 
 _MISHEARD = ("no_input", "no_number", "wrong_length", "wrong_digits", "not_the_pin", "too_short")
@@ -34,12 +33,13 @@ class ScriptContext:
 
 class ScriptedCaller:
     def __init__(
-        self, call: ScriptedCall, notes: ScriptContext, run_directive: Callable[[Step], None]
+        self, call: ScriptedCall, context: ScriptContext, run_directive: Callable[[Step], None]
     ) -> None:
         """`run_directive` does the steps that move the clock or act as the operator."""
-        self.call, self._notes, self._run_directive = call, notes, run_directive
+        self.call, self._context, self._run_directive = call, context, run_directive
         self._steps = deque(call.steps)
         self._heard: list[str] = []
+        self._prompted = ""
         self._last: Step | None = None
         self._ran_out = False
         self.failure: Failure | None = None
@@ -58,11 +58,12 @@ class ScriptedCaller:
         return [prompt.id for told in self.told if not isinstance(told, Step) for prompt in told]
 
     def hear(self, prompts: Sequence[Prompt]) -> None:
+        self._prompted += digits_in(prompts)
         self._heard += [prompt.id for prompt in prompts]
         self.told.append(prompts)
         if "your_account" in self._heard:
-            digits = self._digits()
-            self._notes.account = digits[: len(digits) // 2]  # it is said twice
+            digits = self._prompted
+            self._context.account = digits[: len(digits) // 2]  # it is said twice
 
     def answer(self) -> Step | None:
         """The answer to what has been heard, with its blanks filled in. None means hang up."""
@@ -70,18 +71,18 @@ class ScriptedCaller:
             self._ran_out = True
             return None
         self._last = step
-        if step.repeat and not self._digits():
+        if step.repeat and not self._prompted:
             self._fail(step, f"there are no digits to repeat in: {self._said()}")
             return None
         if step.repeat:
-            step = step.model_copy(update={"say": self._digits(), "repeat": False})
+            step = step.model_copy(update={"say": self._prompted, "repeat": False})
         if step.press:
-            keys = step.press.replace("$code", self._notes.code)
-            keys = keys.replace("$account", self._notes.account)
-            if "key_account" in self._heard or keys.rstrip("#") in self._notes.codes:
-                self._notes.account = keys.rstrip("#")
+            keys = step.press.replace("$code", self._context.code)
+            keys = keys.replace("$account", self._context.account)
+            if "key_account" in self._heard or keys.rstrip("#") in self._context.codes:
+                self._context.account = keys.rstrip("#")
             step = step.model_copy(update={"press": keys.replace(" ", "")})
-        self._heard = []
+        self._heard, self._prompted = [], ""
         self.told.append(step)
         voiced = step.model_copy(update={"voice": step.voice or self.call.voice})
         return None if step.hang_up else voiced
@@ -120,9 +121,6 @@ class ScriptedCaller:
 
     def _fail(self, step: Step, message: str) -> None:
         self.failure = Failure(step.line, message)
-
-    def _digits(self) -> str:
-        return "".join(name[-1] for name in self._heard if name in DIGITS)
 
     def _said(self) -> str:
         return " ".join(self._heard) or "nothing"

@@ -9,11 +9,13 @@ from typing import Self
 from xml.etree import ElementTree
 
 from portero.config.settings import DialogueSettings
+from portero.dialogs import embedded
 from portero.dialogs.actions import Verify
+from portero.dialogs.captions import caption
 from portero.dialogs.machine import TABLES
 from portero.dialogs.table import Row
 from portero.errors import PorteroError
-from portero.replay.transcript import spoken, why
+from portero.replay.transcript import verdict_of, why
 from portero.simulation.runner import Played
 from portero.simulation.script import Step
 
@@ -41,7 +43,7 @@ class Result:
             f"{path}:{failure.line}: {failure.message}" if failure else "",
             played.outcome,
             list(_conversation(played, rules)),
-            frozenset(played.call.dialogue.taken if played.call else ()),
+            frozenset(played.call.transitions if played.call else ()),
             seconds,
         )
 
@@ -74,17 +76,17 @@ def _conversation(played: Played, rules: DialogueSettings) -> Iterator[str]:
             what = told.press or told.say or told.play or ""
             yield f"  {told.line:4}  caller   {told.kind.replace('_', ' ')} {what}".rstrip()
         elif told:
-            ids = " ".join(prompt.id for prompt in told if not prompt.id.startswith("digit_"))
-            yield f"        portero  {spoken(told, rules)}  ({ids})"
-    for moment in played.call.timeline if played.call else ():
-        if isinstance(moment.action, Verify):
-            yield f"        verdict  {moment.event}: {why(moment.details)}"
+            ids = " ".join(prompt.id for prompt in told if not prompt.digit)
+            yield f"        portero  {caption(told, rules)}  ({ids})"
+    for entry in played.call.timeline if played.call else ():
+        if isinstance(entry.action, Verify):
+            yield f"        verdict  {verdict_of(entry)}: {why(entry.details)}"
 
 
 def coverage(results: Sequence[Result]) -> str:
     taken = {row for result in results for row in result.taken}
     lines = []
-    for table in TABLES:
+    for table in (each for each in TABLES if each is not embedded.TABLE):
         missed = [row for row in table.rows if row not in taken]
         lines.append(
             f"{table.title}: {len(table.rows) - len(missed)} of {len(table.rows)} transitions taken"

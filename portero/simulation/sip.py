@@ -1,8 +1,8 @@
-"""A script played over real SIP calls: to a throw-away server, or to one that is running."""
+"""A script played over real SIP calls: to a temporary server, or to one that is running."""
 
-import itertools
+import secrets
 import socket
-import threading
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -10,19 +10,20 @@ from urllib.parse import quote
 
 import numpy as np
 
+from portero.auth.call_info import CallInfo
 from portero.auth.services import Services
 from portero.codecs.audio import Audio
 from portero.config.fields import split_address
 from portero.config.sip import SipSettings
 from portero.dialogs.state import Outcome
 from portero.errors import PorteroError
-from portero.ivr.call import Call
-from portero.ivr.lines.line import Hold, HungUp, Key
+from portero.ivr.call import CallResult, run_call
+from portero.ivr.lines.line import Hold, HungUp, Key, Line
 from portero.ivr.lines.sip.addresses import free_ports
 from portero.ivr.lines.sip.dialler import Dialler
+from portero.ivr.lines.sip.listener import SipListener
 from portero.ivr.lines.sip.worker_config import WorkerConfig
-from portero.server.server import Server
-from portero.simulation.audio import AudioRunner, engines
+from portero.simulation.audio import AudioRunner
 from portero.simulation.audio_caller import AudioCaller
 from portero.simulation.caller import ScriptedCaller
 from portero.simulation.script import Script, Step
@@ -67,7 +68,7 @@ class RemoteRunner(AudioRunner):
             return "this step reaches into the server"
         return super().cannot(step)
 
-    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, Call | None]:
+    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:
         self._dial(caller, {})
         heard = caller.all_heard
         endings = [_ENDINGS[name] for name in heard if name in _ENDINGS]
@@ -106,9 +107,7 @@ class SipRunner(RemoteRunner):
             raise PorteroError(
                 f"{path}: its route would call other hosts, so it cannot be run {self.title}"
             )
-        self._tags = itertools.count()
-        self._ended: dict[str, Call] = {}
-        self._news = threading.Condition()
+        self._results: dict[str, Future[CallResult]] = {}
 
     def __enter__(self) -> Self:
         AudioRunner.__enter__(self)
@@ -118,26 +117,28 @@ class SipRunner(RemoteRunner):
         return AudioRunner.cannot(self, step)
 
     def _open(self) -> Services:
+        services = super()._open()
         settings = self.settings.model_copy(update={"sip": SipSettings(listen=self.address)})
-        server = Server(settings, self.repository, engines(settings.decision))
-        server.on_call_end = self._keep
-        self._stack.enter_context(server.running())
-        self.media = server.media
-        return server.site
+        self._stack.enter_context(
+            SipListener(settings, self.media, self._take, trusted=True).running()
+        )
+        return services
 
-    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, Call | None]:
-        tag = str(next(self._tags))
-        self._dial(caller, {"X-Portero-Tag": tag})
-        with self._news:
-            if not self._news.wait_for(lambda: tag in self._ended, 30):
-                raise PorteroError("the throw-away server lost a call")
-        call = self._ended.pop(tag)
-        return call.dialogue.state.outcome, call
+    def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:
+        reference = secrets.token_hex(8)
+        ended = self._results[reference] = Future[CallResult]()
+        self._dial(caller, {"X-Portero-Reference": reference})
+        try:
+            result = ended.result(30)
+        except TimeoutError:
+            raise PorteroError("the temporary server lost a call") from None
+        return result.outcome, result
 
-    def _keep(self, call: Call, headers: dict[str, str]) -> None:
-        with self._news:
-            self._ended[headers.get("x-portero-tag", "")] = call
-            self._news.notify_all()
+    def _take(self, line: Line, info: CallInfo) -> CallResult:
+        result = run_call(self.services, info, self.media.turns(line))
+        if ended := self._results.pop(info.reference, None):
+            ended.set_result(result)
+        return result
 
     def _sent(self, audio: Audio) -> Audio:
         return audio  # the server's own channel setting does it, with noise between turns too

@@ -1,32 +1,35 @@
-"""A script run as text: the real dialogue, desk and accounts, with no audio and no models."""
+"""A script run as text: the real dialogue, rules and accounts, with no audio and no models."""
 
 import functools
 import itertools
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from portero.auth.evidence import Utterance
+from portero.auth.conversation import Answer, Handover
+from portero.auth.evidence import Evidence
 from portero.codecs.audio import Seconds
 from portero.dialogs.actions import Ask, Prompt
-from portero.dialogs.events import Keyed, Signal
+from portero.dialogs.events import Signal
 from portero.engines.activity import Speech
+from portero.engines.recognition.phones import PHONES
 from portero.engines.recognition.recogniser import Reading, Recognition
 from portero.engines.speaker.calibration import Calibration, Fusion
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint
 from portero.engines.spectra import Floats, unit
 from portero.errors import PorteroError
-from portero.ivr.lines.line import Handover, HungUp
-from portero.ivr.turns import NO_INPUT, entry, is_whole
+from portero.ivr.lines.line import HungUp
+from portero.ivr.timing import NO_INPUT
+from portero.ivr.turns import entry, is_whole
 from portero.languages.grammar import Grammar
 from portero.languages.language import Language
 from portero.simulation.caller import ScriptedCaller
 
 _TURN: Seconds = 5
-_UNSURE = 0.5  # an unsure utterance's likeness to its own voice
+_UNSURE = 0.54  # an unsure utterance's likeness to its own voice
 
 
 @functools.cache
@@ -51,34 +54,34 @@ class _ByName:
         return float(owner @ summary[:-1] / summary[-1])
 
 
-def voices() -> SpeakerVerifier:
+def verifier() -> SpeakerVerifier:
     fusion = Fusion(weights={"name": 30, "bias": -15}, margin=0, no_cohort=0)
     cohort = [Voiceprint(9, 30, {"name": _summary(f"stranger {n}")}) for n in range(6)]
     return SpeakerVerifier({"name": _ByName()}, Calibration(fusions={"name": fusion}), cohort)
 
 
 @dataclass(frozen=True)
-class Written:
-    recognition: Recognition
-    sample: SpeakerStats
-    fingerprint: bytes
-    name: bytes
-    flaw: str | None
+class _Label:
+    """Stands for a take's fingerprint."""
 
-    @property
-    def enrolment_sample(self) -> SpeakerStats:
-        return self.sample
+    label: bytes
+
+    def fingerprint(self) -> bytes:
+        return self.label
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
-        return self.fingerprint in fingerprints
-
-    def names(self, known: Mapping[str, bytes]) -> str | None:
-        found = [number for number, name in known.items() if name == self.name]
-        return found[0] if len(found) == 1 else None
+        return self.label in fingerprints
 
 
-class Writer:
-    """Makes utterances out of text."""
+@functools.lru_cache(1000)
+def _posteriors(text: str) -> Floats:
+    """Of a string of phones that is picked by the text."""
+    phones = 1 + np.random.default_rng(zlib.crc32(text.encode())).permutation(len(PHONES) - 1)[:12]
+    return np.where(np.eye(len(PHONES))[phones], np.float32(0), np.float32(-20))
+
+
+class TextEvidence:
+    """Makes the evidence of an utterance out of its text."""
 
     def __init__(self) -> None:
         self._takes = itertools.count()
@@ -86,23 +89,23 @@ class Writer:
 
     def __call__(
         self, text: str, voice: str, grammar: Grammar, length: int | None, manner: str | None = None
-    ) -> Written:
+    ) -> Evidence:
         digits = text.replace(" ", "")
         readings = {digits: 0} if digits.isdecimal() else grammar.readings(text.lower().split())
         ranked = sorted(readings, key=lambda each: (len(each) != length, readings[each]))
         if manner != "replayed" or (voice, text) not in self._last:
             self._last[voice, text] = b"%d" % next(self._takes)
-        return Written(
+        return Evidence(
             Recognition(tuple(Reading(each, 10) for each in ranked[:1]), 1),
+            _posteriors(voice if text == "name" else text),
             SpeakerStats(3, 30, {"name": _summary(voice, _UNSURE if manner == "unsure" else 1)}),
-            self._last[voice, text],
-            (voice if text == "name" else text).encode(),
+            _Label(self._last[voice, text]),
             "too_quiet" if manner == "quiet" else None,
         )
 
 
 class TextTurns:
-    def __init__(self, caller: ScriptedCaller, write: Writer) -> None:
+    def __init__(self, caller: ScriptedCaller, write: TextEvidence) -> None:
         self._caller, self._write = caller, write
         self.now: Seconds = 0
 
@@ -115,8 +118,10 @@ class TextTurns:
     def transfer(self, handover: Handover) -> bool:
         return self._caller.call.transfer == "works"
 
-    def ask(self, ask: Ask, language: Language) -> Keyed | Utterance | Signal:
+    def prompt(self, ask: Ask) -> None:
         self._caller.hear(ask.prompts)
+
+    def listen(self, ask: Ask, language: Language) -> Answer:
         self.wait(_TURN)
         if (step := self._caller.answer()) is None:
             raise HungUp

@@ -9,18 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from portero.codecs.audio import Audio, duration
+from portero.codecs.audio import Audio, Seconds, duration
 from portero.engines import hub
 from portero.engines.activity import condensed
 from portero.engines.recognition import whisper
 from portero.engines.recognition.phones import BLANK, PHONES, phones
 from portero.engines.recognition.search import Search, Words
 from portero.engines.spectra import Floats
-from portero.errors import PorteroError
+from portero.errors import BadInput
 from portero.languages.grammar import Grammar
 
 LANGUAGES = ("", "en", "es", "fr", "ca", "gl", "eu")
 """Those that the head can be told to expect. In noise it would otherwise drift into English."""
+STEP: Seconds = 0.04
+"""From one row of posteriors to the next."""
 ALTERNATIVES = 2
 NEARLY = 2.0
 """An alternative is at most so many nats behind the best reading."""
@@ -61,16 +63,13 @@ class Recogniser:
     def __init__(self, head: Path = hub.WEIGHTS / "head.onnx") -> None:
         self._encode = whisper.Encoder()
         self._head = hub.Session(head)
-
-    @functools.cached_property
-    def _judges(self) -> dict[str, list[float]]:
-        return dict(json.loads((hub.WEIGHTS / "confidence.json").read_text()))
+        self._classifiers = json.loads((hub.WEIGHTS / "confidence.json").read_text())
 
     def posteriors(self, audio: Audio, language: str = "") -> Floats:
         """The log-probability of each phone, every 40 ms of the audio less its long pauses."""
         speech = condensed(audio)
         if duration(speech) > whisper.LONGEST:
-            raise PorteroError(f"over {whisper.LONGEST:g} s of sound, the most for one utterance")
+            raise BadInput(f"over {whisper.LONGEST:g} s of sound, the most for one utterance")
         if not speech.size:
             return np.zeros((0, len(PHONES)), np.float32)
         told = [LANGUAGES.index(language) if language in LANGUAGES else 0]
@@ -99,8 +98,8 @@ class Recogniser:
         confidence = self._probability("right", found.cues)
         return Recognition(tuple(readings[: 1 + ALTERNATIVES]), confidence, found.complete)
 
-    def _probability(self, judge: str, cues: list[float]) -> float:
-        return (1 + math.tanh(np.dot(self._judges[judge], [*cues, 1]) / 2)) / 2
+    def _probability(self, that: str, cues: list[float]) -> float:
+        return (1 + math.tanh(np.dot(self._classifiers[that], [*cues, 1]) / 2)) / 2
 
 
 def best_phones(posteriors: Floats) -> list[int]:

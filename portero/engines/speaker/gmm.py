@@ -1,5 +1,6 @@
 """Gaussian mixtures: the built-in verifier's model, and the papers' too."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,19 +18,25 @@ class Gmm:
 
     @classmethod
     def fit(cls, features: Floats, mixtures: int, *, tied: bool = False, rounds: int = 12) -> Self:
-        """By maximum likelihood. If `tied`, the mixtures share one variance."""
-        chosen = np.random.default_rng(0).choice(len(features), mixtures, replace=False)
-        spread = features.var(axis=0)
-        gmm = cls(np.ones(mixtures, np.float32), features[chosen], np.tile(spread, (mixtures, 1)))
-        for _ in range(rounds):
-            shares = gmm._shares(features)
-            counts = shares.sum(axis=0)[:, None] + 1e-3
-            means = shares.T @ features / counts
-            variances = np.maximum(shares.T @ features**2 / counts - means**2, spread / 100)
-            if tied:
-                variances[:] = np.average(variances, 0, counts[:, 0])
-            gmm = cls(counts[:, 0] / counts.sum(), means, variances)
-        return gmm
+        """By maximum likelihood. If `tied`, the mixtures then share their mean variance."""
+        from sklearn.exceptions import ConvergenceWarning  # slow to import, and calls never fit
+        from sklearn.mixture import GaussianMixture
+
+        spread = features.std(axis=0)  # so that one floor suits every feature's variance
+        fitted = GaussianMixture(
+            mixtures,
+            covariance_type="diag",
+            reg_covar=0.01,
+            max_iter=rounds,
+            init_params="k-means++",
+            random_state=0,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted.fit(features / spread)
+        variances = fitted.covariances_ * spread**2
+        if tied:
+            variances[:] = fitted.weights_ @ variances
+        return cls(fitted.weights_, fitted.means_ * spread, variances)
 
     def likelihood(self, features: Floats) -> float:
         """The mean log-likelihood of a frame."""

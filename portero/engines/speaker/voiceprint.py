@@ -1,5 +1,6 @@
 """A voice as the verifiers measure it in a call, and as it is kept. Arrays go by verifier."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
@@ -21,6 +22,14 @@ class SpeakerStats:
     """Empty if there was too little speech, or anything in it was not a number."""
     rough: dict[str, Floats] = field(default_factory=dict, repr=False)
     """For an enrolment: the same of a copy that has been through a bad line."""
+
+    def dump(self) -> bytes:
+        return _dump(self.seconds, self.snr, summaries=self.summaries, rough=self.rough)
+
+    @classmethod
+    def load(cls, data: bytes) -> Self:
+        seconds, snr, parts = _load(data)
+        return cls(seconds, snr, parts["summaries"], parts["rough"])
 
 
 def pooled(samples: Iterable[SpeakerStats]) -> SpeakerStats:
@@ -64,17 +73,24 @@ class Voiceprint:
         return Voiceprint(self.seconds, self.snr, self.enrolled, learnt)
 
     def dump(self) -> bytes:
-        arrays = {f"enrolled/{name}": array for name, array in self.enrolled.items()}
-        arrays |= {f"learnt/{name}": array for name, array in self.learnt.items()}
-        arrays["quality"] = np.array([self.seconds, self.snr], np.float32)
-        return safetensors.numpy.save(arrays)
+        return _dump(self.seconds, self.snr, enrolled=self.enrolled, learnt=self.learnt)
 
     @classmethod
     def load(cls, data: bytes) -> Self:
-        arrays = safetensors.numpy.load(data)
-        seconds, snr = arrays.pop("quality").tolist()
-        parts: dict[str, dict[str, Floats]] = {"enrolled": {}, "learnt": {}}
-        for key, array in arrays.items():
-            part, _, name = key.partition("/")
-            parts[part][name] = array
-        return cls(seconds, snr, **parts)
+        seconds, snr, parts = _load(data)
+        return cls(seconds, snr, parts["enrolled"], parts["learnt"])
+
+
+def _dump(seconds: Seconds, snr: Decibels, **parts: dict[str, Floats]) -> bytes:
+    arrays = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
+    return safetensors.numpy.save(arrays | {"quality": np.array([seconds, snr], np.float32)})
+
+
+def _load(data: bytes) -> tuple[Seconds, Decibels, dict[str, dict[str, Floats]]]:
+    arrays = safetensors.numpy.load(data)
+    seconds, snr = arrays.pop("quality").tolist()
+    parts: dict[str, dict[str, Floats]] = defaultdict(dict)
+    for key, array in arrays.items():
+        part, _, name = key.partition("/")
+        parts[part][name] = array
+    return seconds, snr, parts

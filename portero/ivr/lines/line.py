@@ -1,9 +1,10 @@
-"""A line: SIP, a script or a recording. Its frames are the call's only clock."""
+"""A line carries a call's audio and keys. Its frames are the call's only clock."""
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, Protocol, TypeAlias
 
+from portero.auth.conversation import Handover
 from portero.codecs.audio import Audio
 
 Way: TypeAlias = Literal["rtp", "info", "tone"]
@@ -22,24 +23,6 @@ class Key:
 class Hold(Enum):
     ON = auto()
     OFF = auto()
-
-
-@dataclass(frozen=True)
-class CallInfo:
-    """What is known of a call before it is answered."""
-
-    id: str
-    dialled: str = ""
-    caller: str = ""
-    address: str = ""
-
-
-@dataclass(frozen=True)
-class Handover:
-    target: str
-    token: str = field(repr=False)
-    """Empty for an agent."""
-    bridge: bool = False
 
 
 class Line(Protocol):

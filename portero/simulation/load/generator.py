@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from portero.codecs.audio import FRAME, FRAME_TIME, Seconds, frames
-from portero.dialogs.actions import Prompt
+from portero.dialogs.actions import DIGIT_PROMPTS, Prompt
 from portero.errors import PorteroError
 from portero.ivr.lines.line import HungUp, Key
-from portero.ivr.prompts import DIGITS, Prompts
+from portero.ivr.prompts import Prompts
 from portero.replay.spotter import Spotter
 from portero.simulation.audio import AudioRunner
 from portero.simulation.audio_caller import AudioCaller
@@ -45,7 +45,10 @@ class Timings(NamedTuple):
 
 def spotter_of(prompts: Prompts) -> Spotter:
     """Of the few prompts that a verification needs, since each one costs the callers time."""
-    return Spotter(prompts, [Prompt("en", name) for name in (*_HEARD.split(), *_AGAIN, *DIGITS)])
+    return Spotter(
+        prompts,
+        [Prompt("en", name) for name in (*_HEARD.split(), *_AGAIN, *DIGIT_PROMPTS.values())],
+    )
 
 
 def converse(phone: Phone, audio_caller: AudioCaller, pacer: RtpPacer) -> Timings:

@@ -3,9 +3,9 @@
 import logging
 from contextlib import suppress
 
-from portero.auth import token
+from portero.auth.conversation import Handover
 from portero.codecs.audio import Audio
-from portero.ivr.lines.line import Handover, Hold, HungUp, Key
+from portero.ivr.lines.line import Hold, HungUp, Key
 from portero.ivr.lines.sip.dialler import Dialler
 from portero.ivr.lines.sip.sip_line import SipLine
 
@@ -22,11 +22,12 @@ class InboundLine:
         self._line.catch_up()
 
     def transfer(self, handover: Handover) -> bool:
-        headers = {token.HEADER: handover.token} if handover.token else {}
-        if not handover.bridge and self._line.refer(handover.target, headers):
+        if not handover.bridge and self._line.refer(handover.target, handover.headers()):
             return True
         with self._dialler.line() as other:
-            answered = other.dial(handover.target, self._caller, headers, while_=self._line.receive)
+            answered = other.dial(
+                handover.target, self._caller, handover.headers(), while_=self._line.receive
+            )
             if answered:
                 with suppress(HungUp):
                     while True:

@@ -14,6 +14,7 @@ import pytest
 from portero.accounts.repository import AccountRepository
 from portero.accounts.vault import Vault
 from portero.auth import token
+from portero.auth.call_info import CallInfo
 from tests.callers import GET_IN, PIN, enrol_at_home, ring
 from tests.support import Serving, eventually, needs_sip, tcp_port
 
@@ -142,7 +143,7 @@ def test_a_token_is_for_one_service_and_thirty_seconds(clock):
 
     def check(audience):
         return jwt.decode(
-            token.issue(repository, "1001", "c", "sip:a@b"),
+            token.issue(repository, "1001", CallInfo("c"), "sip:a@b"),
             token.public_key(repository),
             ["EdDSA"],
             audience=audience,

@@ -1,0 +1,142 @@
+"""The life of an attempt: it is opened, judged after each answer, and settled however it ends."""
+
+from portero.accounts.account import Enrolment
+from portero.accounts.call_accounts import AttemptRecord, CallAccounts, Penalty, is_same_enrolment
+from portero.accounts.repository import AccountRepository
+from portero.auth.evidence import Evidence
+from portero.auth.fusion import PIN_NOT_ASKED, Reason, Verdict, decide
+from portero.auth.progress import Attempt, Progress
+from portero.auth.voice_check import VoiceCheck
+from portero.codecs.audio import Seconds
+from portero.dialogs.actions import Verify
+from portero.dialogs.events import Signal
+
+ATTEMPT_LIFE: Seconds = 90
+"""From the first random digits. It allows three tries at each of two strings."""
+
+
+class Attempts:
+    def __init__(
+        self,
+        repository: AccountRepository,
+        accounts: CallAccounts,
+        voice: VoiceCheck,
+        progress: Progress,
+    ) -> None:
+        self._repository, self._accounts = repository, accounts
+        self._voice, self._progress = voice, progress
+
+    def open(self, number: str, evidence: Evidence | None) -> None:
+        """`evidence` is of the PIN, unless a reset code stands in for that."""
+        if self._progress.attempt:
+            return
+        pin = None if "reset" in self._progress.codes else evidence
+        assert pin or "reset" in self._progress.codes
+        account, now = self._repository.account(number), self._repository.clock()
+        enrolment = account.live_enrolment(now) if account else None
+        attempt = Attempt(
+            record=AttemptRecord(account=number, pin=enrolment and enrolment.pin),
+            opened=now,
+            utterance_score=_utterance_score(pin, enrolment) if pin else PIN_NOT_ASKED,
+            pin=pin.stats if pin else None,
+            fresh=pin is None or _is_fresh(pin, enrolment),
+        )
+        # Strangers' attempts are not counted even for a moment, or they could hold a lock on.
+        counts = self._verdict(attempt, enrolment).penalty is not Penalty.NONE
+        self._progress.attempt = attempt.but(
+            record=self._accounts.begin(attempt.record, counts=counts)
+        )
+
+    def verify(self, task: Verify, evidence: Evidence) -> Signal:
+        """Short of a grant, the caller is asked for all the digits there are, whatever is wrong.
+
+        So nothing that they hear depends on the account, the PIN, or how close their voice was.
+        """
+        progress, is_answer = self._progress, self._progress.attempt is not None
+        self.open(task.account, evidence)
+        attempt = progress.attempt
+        assert attempt
+        enrolment = self.enrolment_of(attempt.record)
+        if is_answer:
+            fresh = attempt.fresh and _is_fresh(evidence, enrolment)
+            attempt = attempt.but(answers=(*attempt.answers, evidence.stats), fresh=fresh)
+        late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
+        verdict = self._verdict(attempt, enrolment, *[Reason.EXPIRED] * late)
+        progress.attempt, progress.details = attempt, verdict.details()
+        if verdict.granted and (task.last or "occasion" not in progress.codes):
+            if (refusal := self._grant(attempt)) is None:
+                return Signal.GRANTED
+            progress.attempt = attempt = attempt.but(record=attempt.record.but(obstacle=refusal))
+            progress.details["reason"] = refusal
+        if not task.last:
+            return Signal.DOUBT
+        self._deny(attempt, verdict)
+        return Signal.DENIED
+
+    def abandon(self) -> None:
+        """Settle the attempt that is open, if any: the caller has hung up, or given up."""
+        if attempt := self._progress.attempt:
+            verdict = self._verdict(attempt, self.enrolment_of(attempt.record), Reason.ABANDONED)
+            self._progress.details = verdict.details()
+            self._deny(attempt, verdict)
+
+    def enrolment_of(self, record: AttemptRecord) -> Enrolment | None:
+        """As it is now, unless it has been erased or replaced."""
+        account = self._repository.account(record.account) if record.pin else None
+        return account.enrolment if account and is_same_enrolment(account, record) else None
+
+    def _verdict(self, attempt: Attempt, enrolment: Enrolment | None, *more: Reason) -> Verdict:
+        record, scores = attempt.record, None
+        obstacles = [Reason(record.obstacle)] if record.obstacle else []
+        if enrolment is None:
+            obstacles = obstacles or [Reason.ACCOUNT_CHANGED]
+        elif attempt.pin or attempt.answers:
+            scores = self._voice.score(
+                record.account, enrolment.voiceprint, attempt.pin, attempt.answers
+            )
+        return decide(
+            attempt.utterance_score,
+            scores,
+            fresh=attempt.fresh,
+            obstacles=[*obstacles, *more],
+            lenient="occasion" in self._progress.codes,
+        )
+
+    def _grant(self, attempt: Attempt) -> str | None:
+        progress, code = self._progress, self._progress.codes.get("occasion")
+
+        def revise(voiceprint: bytes) -> bytes:
+            if code and attempt.pin:
+                return self._voice.with_occasion(voiceprint, [attempt.pin, *attempt.answers])
+            return self._voice.after_grant(
+                attempt.record.account, voiceprint, attempt.pin, attempt.answers
+            )
+
+        refusal = self._accounts.grant(
+            attempt.record, revise, progress.fingerprints, progress.details, code
+        )
+        if refusal is None:
+            progress.granted, progress.attempt, progress.fingerprints = attempt.record, None, []
+        return refusal
+
+    def _deny(self, attempt: Attempt, verdict: Verdict) -> None:
+        """Only what may be the owner's speech is remembered, or others could push that out."""
+        progress = self._progress
+        is_owner = verdict.penalty is Penalty.FAILURE or (
+            verdict.penalty is Penalty.DOUBT and attempt.record.counted
+        )
+        fingerprints = progress.fingerprints if is_owner else []
+        self._accounts.deny(attempt.record, verdict.penalty, fingerprints, progress.details)
+        progress.attempt, progress.fingerprints = None, []
+
+
+def _utterance_score(pin: Evidence, enrolment: Enrolment | None) -> float | None:
+    readings = pin.recognition.readings
+    return next(
+        (each.score for each in readings if enrolment and enrolment.pin.matches(each.digits)), None
+    )
+
+
+def _is_fresh(evidence: Evidence, enrolment: Enrolment | None) -> bool:
+    heard = (*enrolment.first_fingerprints, *enrolment.fingerprints) if enrolment else ()
+    return not evidence.freshness.repeats(heard)
