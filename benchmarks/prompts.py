@@ -14,7 +14,7 @@ from transformers import pipeline
 
 from portero.codecs.audio import RATE, duration, silence
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Prompt
+from portero.dialogs.actions import DIGIT_PROMPTS, Prompt
 from portero.dialogs.captions import caption
 from portero.ivr.prompts import Prompts
 from portero.languages.language import language

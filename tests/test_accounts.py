@@ -23,7 +23,7 @@ def operator(repository):
 
 
 def visit(repository):
-    return CallAccounts(repository, "call", "source", {})
+    return CallAccounts(repository, "call", "caller", "address", {})
 
 
 def begin(repository, number):

@@ -74,8 +74,10 @@ def recorded_call(engines):
             return received
 
     with runner(OWNER, AudioRunner) as site:
-        caller, listening = audio_caller(f"press: 1, press: 1001#, say: {PIN}, repeat")
-        assert site._run(caller, site.media.turns(Tap(listening, transfers=False)))[0] == "granted"
+        scripted, listening = audio_caller(f"press: 1, press: 1001#, say: {PIN}, repeat")
+        assert (
+            site._run(scripted, site.media.turns(Tap(listening, transfers=False)))[0] == "granted"
+        )
     return np.concatenate(caller), np.concatenate(other), keys
 
 

@@ -226,7 +226,7 @@ def test_a_name_is_found_unless_it_is_unknown_or_close_to_another(engines, corpu
             files.read(corpus / f"fsdd/george/{digit}_george_{take}.flac")
             for digit in (first, second)
         ]
-        return engines.recogniser.sounds(np.concatenate([words[0], silence(0.1), words[1]]))
+        return engines.recogniser.posteriors(np.concatenate([words[0], silence(0.1), words[1]]))
 
     known = {f"{a}{b}": names.spelling(said(a, b, 1)) for a, b in ("70", "74", "53")}
     assert names.identify(said(7, 0, 2), known) == "70"

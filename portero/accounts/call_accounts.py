@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import TypeVar
 
+from portero.accounts import journal
 from portero.accounts.account import Account, Enrolment, Purpose, Secret
 from portero.accounts.lockout import Lockout
 from portero.accounts.operators import OPEN_RANGE
 from portero.accounts.record import AuditEntry, Details, Record
-from portero.accounts.repository import CALLS, AccountRepository, Transaction
+from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.throttle import Throttle
 from portero.errors import PorteroError
 
@@ -51,14 +52,19 @@ class CallAccounts:
         self,
         repository: AccountRepository,
         call_id: str,
-        source: str,
+        caller: str,
+        address: str,
         context: Details,
         *,
         webhook: bool = False,
     ) -> None:
         """`context` is added to every entry of the audit trail."""
         self._repository, self._call_id, self._context = repository, call_id, context
-        self._throttle, self._webhook = Throttle(source), webhook
+        self._caller, self._throttle, self._webhook = (
+            caller,
+            Throttle(f"{caller}@{address}"),
+            webhook,
+        )
 
     def delay(self) -> float:
         return self._write(self._throttle.delay)
@@ -198,7 +204,7 @@ class CallAccounts:
             # A number that is no account may be a PIN, keyed at the wrong question.
             account = number if number and transaction.account(number) else ""
             entry = self._audit(transaction, "call_ended", account, details)
-            transaction.put(CALLS + self._call_id, entry)
+            journal.log_call(transaction, entry, self._caller)
             if self._webhook:
                 transaction.post(entry)
 
@@ -206,6 +212,7 @@ class CallAccounts:
 
     def _alert(self, transaction: Transaction, number: str, details: Details) -> None:
         entry = self._audit(transaction, "alert", number, details)
+        journal.log_alert(transaction, entry, self._caller)
         if self._webhook:
             transaction.post(entry)
 

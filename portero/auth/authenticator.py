@@ -31,7 +31,8 @@ class Authenticator:
         self.accounts = CallAccounts(
             services.repository,
             info.id,
-            f"{info.caller}@{info.address}",
+            info.caller,
+            info.address,
             dict(info.references),
             webhook=bool(services.settings.webhook),
         )

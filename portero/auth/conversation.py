@@ -128,6 +128,7 @@ class Conversation:
             "outcome": dialogue.outcome,
             "language": dialogue.language,
             "seconds": seconds,
+            "last_step": self._dialogue.last_question,
         }
         self._authenticator.accounts.end(
             dialogue.account, details | self._progress.details | self._verdict_time

@@ -14,7 +14,7 @@ from portero.dialogs import (
     pin_change,
     verification,
 )
-from portero.dialogs.actions import Action
+from portero.dialogs.actions import Action, Ask
 from portero.dialogs.events import Event, Signal, name_of
 from portero.dialogs.state import DialogueState, Outcome
 from portero.dialogs.table import Row
@@ -62,6 +62,10 @@ class Dialogue:
     def step(self) -> str:
         return self._state.step
 
+    @property
+    def last_question(self) -> str:
+        return self._state.last_question
+
     def handle(self, event: Event) -> list[Action]:
         state = self._state
         self._fire(event)
@@ -69,7 +73,10 @@ class Dialogue:
             state.misses.clear()
             state.remarks.clear()
             self._fire(Signal.EXHAUSTED)
-        return list(_ON_ENTRY[state.step](state)) or self.handle(Signal.DONE)
+        actions = list(_ON_ENTRY[state.step](state))
+        if any(isinstance(action, Ask) for action in actions):
+            state.last_question = state.step
+        return actions or self.handle(Signal.DONE)
 
     def _fire(self, event: Event) -> None:
         self._state.event = event

@@ -50,6 +50,7 @@ class DialogueState:
     draw: Annotated[Draw, Field(exclude=True)] = draw_secretly
 
     step: str = "ringing"
+    last_question: str = ""
     event: Annotated[Event, Field(exclude=True)] = Signal.DONE
     outcome: Outcome = Outcome.INCOMPLETE
     language: str = ""

@@ -51,9 +51,9 @@ class Server:
         settings, repository = self.services.settings, self.services.repository
         with ExitStack() as stack:
             if settings.http.listen:
-                from portero.server import api  # slow to import
+                from portero.server import http  # slow to import
 
-                stack.enter_context(api.serving(self))
+                stack.enter_context(http.serving(self))
             stack.enter_context(self._sip.running())
             stack.callback(self._closing.set)
             self._every(DAY / 4, lambda: erasure.expire(repository, settings))

@@ -1,0 +1,1 @@
+"""Accounts and calls, for the help desk, fraud and audit."""

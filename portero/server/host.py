@@ -1,0 +1,15 @@
+"""What the HTTP routes need of a server."""
+
+from typing import Any, Protocol
+
+from portero.auth.services import Services
+from portero.auth.stored import StoredConversations
+from portero.server.metrics import Metrics
+
+
+class Host(Protocol):
+    services: Services
+    conversations: StoredConversations
+    metrics: Metrics
+
+    def health(self) -> dict[str, Any]: ...
