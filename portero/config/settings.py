@@ -39,6 +39,11 @@ class DialogueSettings(Section):
         "always", description="When a caller repeats random digits after the PIN."
     )
     open_enrolment: bool = Field(False, description="Let anyone enrol and be given an account.")
+    country: str | None = Field(
+        None,
+        pattern="^[A-Z]{2}$",
+        description="Such as ES or US, for phone numbers written without their country.",
+    )
     by_name: bool = Field(
         False, description="Let callers say their name. It shows which names are enrolled."
     )
