@@ -94,9 +94,10 @@ def _clearest(kokoro: Kokoro, own: Language, digit: str, recogniser: Recogniser)
 
 
 def render(kokoro: Kokoro, own: Language) -> None:
-    folder, voice = SHIPPED / own.code / "prompts", {VOICES[own.code][0]: 1.0}
+    voice = {VOICES[own.code][0]: 1.0}
     for name, text in own.texts.items():
-        if not (path := folder / f"{name}.opus").exists():
+        usual = text == language(own.code).texts[name]
+        if not (path := own.folders[-1 if usual else 0] / "prompts" / f"{name}.opus").exists():
             [audio] = kokoro.say([pronounced(text, own.code)], voice)
             write_opus(path, _finished(audio))
 
@@ -116,4 +117,5 @@ if __name__ == "__main__":
     speaker = Kokoro()
     for each in sys.argv[1:] or VOICES:
         render(speaker, language(each))
+        render(speaker, language(each, variant="pound"))
         render_digits(speaker, Recogniser(), language(each))

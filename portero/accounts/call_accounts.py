@@ -72,7 +72,7 @@ class CallAccounts:
     def check_code(self, number: str, digits: str) -> Purpose | None:
         def check(transaction: Transaction) -> Purpose | None:
             account = transaction.account(number)
-            code = account.code if account else None
+            code = account.code if account and not account.suspended else None
             if code and code.is_live(transaction.now) and code.secret.matches(digits):
                 return code.purpose
             self._audit(transaction, "bad_code", number if account else "")
@@ -104,7 +104,8 @@ class CallAccounts:
             if number and not (before and _allows(before, "enrol", code, now)):
                 return None
             account = before or Account(number=_unused_number(transaction), open=True, created=now)
-            if account.live_enrolment(now):
+            # Only an operator's code may replace a voiceprint that the clock says is too old.
+            if account.live_enrolment(now) or (account.enrolment and code is None):
                 return None
             transaction.save(before, account.but(code=None, enrolment=enrolment, lockout=Lockout()))
             self._audit(transaction, "enrolled", account.number, {"consent": True} | notice)
@@ -122,8 +123,8 @@ class CallAccounts:
                 return AttemptRecord(obstacle="no_account")
             if not is_same_enrolment(account, attempt):
                 return attempt.but(obstacle="not_enrolled")
-            if now < account.lockout.until:
-                return attempt.but(obstacle="locked")
+            if account.suspended or now < account.lockout.until:
+                return attempt.but(obstacle="suspended" if account.suspended else "locked")
             if not counts:
                 return attempt
             counted = account.lockout.counting(now)
@@ -235,9 +236,11 @@ def _unchanged(transaction: Transaction, attempt: AttemptRecord) -> Account | No
 
 
 def _allows(account: Account, purpose: Purpose, digits: str | None, now: float) -> bool:
-    """Whether the code that the call used, if it used one, is still the account's."""
+    """It is not suspended, and still has the code that the call used, if it used one."""
     code = account.code
-    return digits is None or bool(
+    if account.suspended or digits is None:
+        return not account.suspended
+    return bool(
         code and code.purpose == purpose and now < code.expires and code.secret.matches(digits)
     )
 

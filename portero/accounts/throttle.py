@@ -3,6 +3,7 @@
 It is never refused, since callers' numbers can be forged.
 """
 
+from portero.accounts.keys import Damaged
 from portero.accounts.record import AuditEntry
 from portero.accounts.repository import SOURCES, Transaction
 
@@ -27,7 +28,10 @@ class Throttle:
         transaction.put(self._key(transaction), entry)
 
     def _denials(self, transaction: Transaction) -> int:
-        value = transaction.entries.get(self._key(transaction))
+        try:
+            value = transaction.entries.get(self._key(transaction))
+        except Damaged:
+            return 0  # the next denial replaces it
         last = AuditEntry.model_validate_json(value) if value else None
         return (
             int(last.details["count"] or 0) if last and transaction.now < last.time + _MEMORY else 0

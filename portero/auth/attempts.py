@@ -26,18 +26,23 @@ class Attempts:
         self._repository, self._accounts = repository, accounts
         self._voice, self._progress = voice, progress
 
-    def open(self, number: str, evidence: Evidence | None) -> None:
-        """`evidence` is of the PIN, unless a reset code stands in for that."""
+    def open(self, number: str, evidence: Evidence | None, keyed_pin: str = "") -> None:
+        """`evidence` is of the PIN, unless that was keyed or a reset code stands in for it."""
         if self._progress.attempt:
             return
-        pin = None if "reset" in self._progress.codes else evidence
-        assert pin or "reset" in self._progress.codes
+        has_code = "reset" in self._progress.codes
+        pin = None if has_code else evidence
         account, now = self._repository.account(number), self._repository.clock()
         enrolment = account.live_enrolment(now) if account else None
+        unspoken = has_code or bool(enrolment and enrolment.pin.matches(keyed_pin))
         attempt = Attempt(
             record=AttemptRecord(account=number, pin=enrolment and enrolment.pin),
             opened=now,
-            utterance_score=_utterance_score(pin, enrolment) if pin else PIN_NOT_ASKED,
+            utterance_score=_utterance_score(pin, enrolment)
+            if pin
+            else PIN_NOT_ASKED
+            if unspoken
+            else None,
             pin=pin.stats if pin else None,
             fresh=pin is None or _is_fresh(pin, enrolment),
         )
@@ -63,7 +68,7 @@ class Attempts:
         late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
         verdict = self._verdict(attempt, enrolment, *[Reason.EXPIRED] * late)
         progress.attempt, progress.details = attempt, verdict.details()
-        if verdict.granted and (task.last or "occasion" not in progress.codes):
+        if verdict.granted and task.enough:
             if (refusal := self._grant(attempt)) is None:
                 return Signal.GRANTED
             progress.attempt = attempt = attempt.but(record=attempt.record.but(obstacle=refusal))
@@ -90,7 +95,7 @@ class Attempts:
         obstacles = [Reason(record.obstacle)] if record.obstacle else []
         if enrolment is None:
             obstacles = obstacles or [Reason.ACCOUNT_CHANGED]
-        elif attempt.pin or attempt.answers:
+        elif attempt.speech:
             scores = self._voice.score(
                 record.account, enrolment.voiceprint, attempt.pin, attempt.answers
             )
@@ -106,8 +111,8 @@ class Attempts:
         progress, code = self._progress, self._progress.codes.get("occasion")
 
         def revise(voiceprint: bytes) -> bytes:
-            if code and attempt.pin:
-                return self._voice.with_occasion(voiceprint, [attempt.pin, *attempt.answers])
+            if code:
+                return self._voice.with_occasion(voiceprint, attempt.speech)
             return self._voice.after_grant(
                 attempt.record.account, voiceprint, attempt.pin, attempt.answers
             )

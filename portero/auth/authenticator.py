@@ -3,7 +3,7 @@
 import hashlib
 
 from portero.accounts.account import Account, Enrolment, Secret
-from portero.accounts.call_accounts import CallAccounts, is_same_enrolment
+from portero.accounts.call_accounts import AttemptRecord, CallAccounts, is_same_enrolment
 from portero.accounts.erasure import erase
 from portero.accounts.record import Details
 from portero.auth.attempts import Attempts
@@ -54,8 +54,8 @@ class Authenticator:
                 purpose = self.accounts.check_code(account, code)
                 self._progress.codes = {purpose: code} if purpose else {}
                 return _CODE_SIGNALS[purpose]
-            case actions.OpenAttempt(account):
-                self.attempts.open(account, evidence)
+            case actions.OpenAttempt(account, keyed_pin):
+                self.attempts.open(account, evidence, keyed_pin)
                 return None
             case actions.Verify() if evidence:
                 return self.attempts.verify(task, evidence)
@@ -102,6 +102,7 @@ class Authenticator:
         number = self.accounts.enrol(task.account, code, enrolment, self._notice(task.language))
         if number is None:
             return Signal.REFUSED
+        progress.granted = AttemptRecord(account=number, pin=enrolment.pin)
         self._services.cohort.stale()
         return Signal.DONE if task.account else Found(number)
 
@@ -122,7 +123,7 @@ class Authenticator:
         assert granted
 
         def unchanged(account: Account) -> bool:
-            return is_same_enrolment(account, granted)
+            return is_same_enrolment(account, granted) and not account.suspended
 
         erased = erase(
             services.repository,

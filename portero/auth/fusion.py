@@ -14,7 +14,7 @@ from portero.engines.speaker.verifier import Claim
 from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 
 PIN_NOT_ASKED = math.inf
-"""The utterance score where a code stands in for the PIN, or where only voices are compared."""
+"""The utterance score of a PIN that was keyed, or a code, or where only voices are compared."""
 
 # Log-likelihood ratios, in nats, set on the tuning speakers.
 _SAME_WORDS = 0.7  # added to the threshold: an impostor scores higher on the enrolled words
@@ -30,6 +30,8 @@ class Reason(StrEnum):
     NO_ACCOUNT = auto()
     NOT_ENROLLED = auto()
     LOCKED = auto()
+    SUSPENDED = auto()
+    WATCHLISTED = auto()
     VERIFIER_MISSING = auto()
     ACCOUNT_CHANGED = auto()
     EXPIRED = auto()

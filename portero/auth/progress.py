@@ -34,6 +34,10 @@ class Attempt(Record):
     answers: tuple[Stats, ...] = ()
     fresh: bool = True
 
+    @property
+    def speech(self) -> list[SpeakerStats]:
+        return [self.pin, *self.answers] if self.pin else list(self.answers)
+
 
 class Progress(Record):
     model_config = ConfigDict(frozen=False)

@@ -34,9 +34,7 @@ class Request:
         self._check_fields()
         if self.pin is not None:
             self._check_pin(self.pin, settings.dialogue.pin_length)
-        if self.purpose == "enrol" and transaction.existing(self.account).live_enrolment(
-            transaction.now
-        ):
+        if self.purpose == "enrol" and transaction.existing(self.account).enrolment:
             raise BadInput(
                 f"account {self.account} is enrolled already; erase it to enrol another voice"
             )
@@ -46,6 +44,8 @@ class Request:
             raise BadInput(
                 "that code is not valid for that account; `accounts add-occasion` gives one"
             )
+        if self.purpose == "enrol" and transaction.existing(self.account).suspended:
+            raise BadInput(f"account {self.account} is suspended; resume it first")
         route = Route(
             purpose="enrol" if self.purpose == "add_occasion" else self.purpose,
             language=self._language(settings),

@@ -39,6 +39,24 @@ class DialogueSettings(Section):
         "always", description="When a caller repeats random digits after the PIN."
     )
     open_enrolment: bool = Field(False, description="Let anyone enrol and be given an account.")
+    ask_name: bool = Field(
+        True, description="Ask for the name at enrolment. `by_name` always does."
+    )
+    greeting: bool = Field(False, description="Begin each call with the prompt `greeting`.")
+    account_length: int | None = Field(
+        None,
+        ge=1,
+        le=12,
+        description="The digits in every account, so that leading zeros may be left out.",
+    )
+    attempts: int = Field(3, ge=1, le=5, description="The attempts in one call.")
+    hash_key: Literal["hash", "pound"] = Field("hash", description="What English prompts call `#`.")
+    after_enrolment: Literal["goodbye", "service"] = Field(
+        "goodbye", description="Hang up, or go on to `route.service` with a token."
+    )
+    keypad_pin: bool = Field(
+        False, description="Let callers key their PIN. They then repeat ten random digits or more."
+    )
     country: str | None = Field(
         None,
         pattern="^[A-Z]{2}$",

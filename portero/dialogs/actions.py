@@ -91,6 +91,8 @@ class OpenAttempt:
     """
 
     account: str = field(repr=False)
+    keyed_pin: str = field(repr=False)
+    """Empty if the PIN was spoken, or a code stands in for it."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class Verify:
     account: str = field(repr=False)
     last: bool
     """No more digits can be asked for, so doubt is a denial."""
+    enough: bool
+    """The caller has said enough for a grant."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from portero.languages.language import language
 
 def caption(prompts: Iterable[Prompt], rules: DialogueSettings) -> str:
     return " ".join(
-        each.digit or language(each.language, rules.folder).texts.get(each.id, each.id)
+        each.digit
+        or language(each.language, rules.folder, rules.hash_key).texts.get(each.id, each.id)
         for each in prompts
     )

@@ -33,6 +33,14 @@ def ask_consent(s: DialogueState) -> Ask:
     return Ask(s.say("consent").prompts, keys=1, barge_in=False)
 
 
+def name_wanted(s: DialogueState) -> bool:
+    return s.rules.ask_name or s.rules.by_name
+
+
+def service_follows(s: DialogueState) -> bool:
+    return s.rules.after_enrolment == "service" and not s.embedded
+
+
 def open_enrolment(s: DialogueState) -> bool:
     return s.rules.open_enrolment and not s.keys
 
@@ -82,6 +90,7 @@ TABLE = Table(
         "consent": lambda s: [ask_consent(s)],
         "declined": lambda s: [RefuseConsent(s.account, s.language)],
         "agreed": at_once,
+        "enrolled": at_once,
         "name": lambda s: [s.ask_speech("say_name", Expect.NAME)],
         "keep_name": lambda s: [KeepName()],
         "string": lambda s: [s.ask_to_repeat("repeat" if s.utterances == TAKES else "repeat_more")],
@@ -101,7 +110,8 @@ TABLE = Table(
         Row("consent", "keyed", "declined", key("2")),
         Row("consent", "keyed", SAME, retry="wrong_key"),
         Row("declined", "done", "fallback", say="not_saved"),
-        Row("agreed", "done", "name"),
+        Row("agreed", "done", "name", name_wanted),
+        Row("agreed", "done", "new_pin"),
         Row("string", "heard", SAME, no_number, retry="no_number"),
         Row("string", "heard", SAME, other_digits, retry="wrong_digits"),
         Row("name string", "heard", SAME, flawed, retry=the_flaw),
@@ -111,8 +121,10 @@ TABLE = Table(
         Row("check_string", "refused", "string", retry="other_voice"),
         Row("check_string", "done", "string", first_string, do=[count_utterance, draw_the_rest]),
         Row("check_string", "done", "enrol"),
-        Row("enrol", "done", "goodbye", say="enrolled", outcome=Outcome.ENROLLED),
-        Row("enrol", "found", "goodbye", do=[tell_account], outcome=Outcome.ENROLLED),
+        Row("enrol", "done", "enrolled", say="enrolled", outcome=Outcome.ENROLLED),
+        Row("enrol", "found", "enrolled", do=[tell_account], outcome=Outcome.ENROLLED),
+        Row("enrolled", "done", "service", service_follows),
+        Row("enrolled", "done", "goodbye"),
         Row("enrol", "refused", "fallback", say="not_saved"),
     ],
 )

@@ -25,6 +25,10 @@ def key_0_but_no_agent(s: DialogueState) -> bool:
     return s.keys == "0" and not s.route.agent
 
 
+def speech_needed(s: DialogueState) -> bool:
+    return not s.may_key_pin
+
+
 def count_miss(s: DialogueState) -> None:
     s.misses[s.step] += 1
 
@@ -50,7 +54,7 @@ TABLE = Table(
     [
         Row(f"{MENUS} {SPOKEN}", "keyed", SAME, key_0_but_no_agent, retry="no_agent"),
         Row(f"{MENUS} {SPOKEN}", "keyed", "fallback", key("0"), outcome=Outcome.AGENT),
-        Row(SPOKEN, "keyed", SAME, retry="speak_instead"),
+        Row(SPOKEN, "keyed", SAME, speech_needed, retry="speak_instead"),
         Row(QUESTIONS, "silence", SAME, retry="no_input"),
         Row("digits", "restart", SAME, do=[count_miss]),  # or one draw could be kept for ever
         Row(QUESTIONS, "restart", SAME),

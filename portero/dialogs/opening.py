@@ -1,5 +1,6 @@
 """The language, the menu, and who is calling."""
 
+from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import DIGIT_PROMPTS, LONGEST_ENTRY, Ask, Expect, FindName, Prompt
 from portero.dialogs.events import Heard
 from portero.dialogs.state import DialogueState, Goal
@@ -8,13 +9,16 @@ from portero.dialogs.table import SAME, Row, Table, at_once, goal
 _MENU: dict[str, Goal] = {"1": "verify", "2": "enrol", "3": "change_pin"}
 
 
-def language_menu(s: DialogueState) -> Ask:
-    offers = [
+def language_offers(rules: DialogueSettings) -> list[Prompt]:
+    return [
         Prompt(code, prompt)
-        for number, code in enumerate(s.rules.languages, 1)
+        for number, code in enumerate(rules.languages, 1)
         for prompt in ("language", DIGIT_PROMPTS[str(number)])
     ]
-    return Ask((*s.say().prompts, *offers), keys=1)
+
+
+def language_menu(s: DialogueState) -> Ask:
+    return Ask((*s.say().prompts, *language_offers(s.rules)), keys=1)
 
 
 def ask_who(s: DialogueState) -> Ask:
@@ -59,6 +63,10 @@ def perhaps_a_name(s: DialogueState) -> bool:
     return s.rules.by_name and not s.account_was_spoken
 
 
+def greet(s: DialogueState) -> None:
+    s.remarks += ["greeting"] * (s.rules.greeting and not s.embedded)
+
+
 def keep_known_account(s: DialogueState) -> None:
     s.known_account = s.found
 
@@ -79,7 +87,8 @@ def keep_purpose(s: DialogueState) -> None:
 
 def keep_account(s: DialogueState) -> None:
     s.account_was_spoken = isinstance(s.event, Heard)
-    s.account = s.heard.readings[0] if s.account_was_spoken else s.keys
+    digits = s.heard.readings[0] if s.account_was_spoken else s.keys
+    s.account = digits.zfill(s.rules.account_length or 0)
 
 
 def keep_found(s: DialogueState) -> None:
@@ -103,8 +112,8 @@ TABLE = Table(
     },
     [
         Row("ringing", "found", SAME, do=[keep_known_account]),
-        Row("ringing", "done", "welcome", language_known),
-        Row("ringing", "done", "language"),
+        Row("ringing", "done", "welcome", language_known, do=[greet]),
+        Row("ringing", "done", "language", do=[greet]),
         Row("language", "keyed", "welcome", a_language, do=[keep_language]),
         Row("welcome", "done", "chosen", purpose_known, do=[keep_purpose]),
         Row("welcome", "done", "menu"),

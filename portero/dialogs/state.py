@@ -60,6 +60,7 @@ class DialogueState:
     account: str = ""
     account_was_spoken: bool = False
     code: str = ""
+    keyed_pin: str = ""
     prompted: str = ""
     """The random digits that the caller has been asked to repeat."""
     utterances: int = 0
@@ -97,7 +98,13 @@ class DialogueState:
 
     def ask_pin(self, prompt: str) -> Ask:
         prompts, length = self.say(prompt).prompts, self.rules.pin_length
-        return Ask(prompts, speech=Expect.NUMBER, length=length, voice=self._voice_use)
+        return Ask(
+            prompts,
+            length if self.may_key_pin else LONGEST_ENTRY,
+            Expect.NUMBER,
+            length,
+            voice=self._voice_use,
+        )
 
     def ask_to_repeat(self, prompt: str) -> Ask:
         return Ask(
@@ -108,6 +115,10 @@ class DialogueState:
             voice=self._voice_use,
             barge_in=False,
         )
+
+    @property
+    def may_key_pin(self) -> bool:
+        return self.rules.keypad_pin and self.step == "pin" and not self.embedded
 
     @property
     def _voice_use(self) -> VoiceUse:

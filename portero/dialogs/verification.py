@@ -5,6 +5,7 @@ A wrong answer gets the same digits again: new ones would let a thief wait for d
 have a recording of.
 """
 
+from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Action, OpenAttempt, Verify
 from portero.dialogs.state import (
     DialogueState,
@@ -16,14 +17,31 @@ from portero.dialogs.state import (
 )
 from portero.dialogs.table import SAME, Row, Table, goal
 
-ATTEMPTS = 3
+ATTEMPTS = DialogueSettings().attempts
 UTTERANCES = 3
 """The most that one attempt asks for."""
 
 
 def ask_for_digits(s: DialogueState) -> list[Action]:
-    first = s.utterances == (0 if s.goal == "reset" else 1)  # a reset has no PIN before it
-    return [s.ask_to_repeat("repeat" if first else "repeat_more"), OpenAttempt(s.account)]
+    first = s.utterances == (0 if s.goal == "reset" or s.keyed_pin else 1)
+    return [
+        s.ask_to_repeat("repeat" if first else "repeat_more"),
+        OpenAttempt(s.account, s.keyed_pin),
+    ]
+
+
+def verify(s: DialogueState) -> Verify:
+    """More digits make up for a keyed PIN, and an occasion takes all the speech there is."""
+    fewest = UTTERANCES if s.goal == "occasion" else 2 if s.keyed_pin else 1
+    return Verify(s.account, last=s.utterances >= UTTERANCES, enough=s.utterances >= fewest)
+
+
+def a_whole_pin(s: DialogueState) -> bool:
+    return len(s.keys) == s.rules.pin_length
+
+
+def keep_keyed_pin(s: DialogueState) -> None:
+    s.keyed_pin = s.keys
 
 
 def wrong_length(s: DialogueState) -> bool:
@@ -35,7 +53,7 @@ def pin_alone(s: DialogueState) -> bool:
 
 
 def last_attempt(s: DialogueState) -> bool:
-    return s.embedded or s.attempts + 1 >= ATTEMPTS
+    return s.embedded or s.attempts + 1 >= s.rules.attempts
 
 
 def account_was_spoken(s: DialogueState) -> bool:
@@ -43,7 +61,7 @@ def account_was_spoken(s: DialogueState) -> bool:
 
 
 def start_afresh(s: DialogueState) -> None:
-    s.attempts, s.utterances = s.attempts + 1, 0
+    s.attempts, s.utterances, s.keyed_pin = s.attempts + 1, 0, ""
     s.outcome = Outcome.INCOMPLETE
     s.misses.clear()
 
@@ -57,15 +75,17 @@ def deny(s: DialogueState) -> None:
 TABLE = Table(
     "Verification",
     {
-        "pin": lambda s: [s.ask_pin("ask_pin")],
+        "pin": lambda s: [s.ask_pin("ask_pin_or_keys" if s.may_key_pin else "ask_pin")],
         "digits": ask_for_digits,
-        "judge": lambda s: [Verify(s.account, last=s.utterances >= UTTERANCES)],
+        "judge": lambda s: [verify(s)],
     },
     [
         Row("pin digits", "heard", SAME, no_number, retry="no_number"),
         Row("pin", "heard", SAME, wrong_length, retry="wrong_length"),
         Row("pin", "heard", "judge", pin_alone, do=[count_utterance]),
         Row("pin", "heard", "digits", do=[count_utterance, draw_digits]),
+        Row("pin", "keyed", "digits", a_whole_pin, do=[keep_keyed_pin, draw_digits]),
+        Row("pin", "keyed", SAME, retry="wrong_length"),
         Row("digits", "heard", SAME, other_digits, retry="wrong_digits"),
         Row("digits", "heard", "judge", do=[count_utterance]),
         Row("judge", "doubt", "digits", do=[draw_digits]),

@@ -12,14 +12,20 @@ from portero.codecs.files import read
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import DIGIT_PROMPTS, Prompt
 from portero.errors import PorteroError
-from portero.languages.language import Language, language
+from portero.languages.language import SHIPPED, Language, language
 
 LEVEL = -20
 _GAP = silence(0.2)
 
 
-def prompt_ids() -> list[str]:
-    return [*language("en").texts, *DIGIT_PROMPTS.values()]
+def prompt_ids(settings: DialogueSettings | None = None) -> list[str]:
+    """All of them, or those that a site's dialogue can play."""
+    used = (
+        {"greeting": settings.greeting, "ask_pin_or_keys": settings.keypad_pin} if settings else {}
+    )
+    return [
+        name for name in (*language("en").texts, *DIGIT_PROMPTS.values()) if used.get(name, True)
+    ]
 
 
 def joined(prompts: Iterable[Audio]) -> Audio:
@@ -33,9 +39,9 @@ class Prompts:
         self._loaded, self._loading = functools.cache(self._load), threading.Lock()
         self._files = {}
         for code in {*settings.languages, *more}:
-            own = language(code, settings.folder)
+            own = language(code, settings.folder, settings.hash_key)
             self._files[code] = own.recordings()
-            _check_names(own)
+            _check(own, settings)
             for name, path in self._files[code].items():
                 if settings.folder and path.is_relative_to(settings.folder):
                     self.audio(Prompt(code, name))
@@ -56,11 +62,20 @@ class Prompts:
         return np.pad(audio, (0, -len(audio) % FRAME))
 
 
-def _check_names(own: Language) -> None:
-    ids, files = prompt_ids(), own.recordings()
+def _check(own: Language, settings: DialogueSettings) -> None:
+    ids, files, folder = prompt_ids(), own.recordings(), own.folders[0]
+    for name in {*files, *own.texts} - {*ids}:
+        close = difflib.get_close_matches(name, ids, 1, 0)[0]
+        place = files.get(name) or f"{folder / 'prompts.toml'}: {name}"
+        raise PorteroError(f'{place}: no prompt has that id; did you mean "{close}"?')
+    if missing := [name for name in prompt_ids(settings) if name not in files]:
+        raise PorteroError(f"{folder / 'prompts'}: no recording of {', '.join(missing)}")
     for name, path in files.items():
-        if name not in ids:
-            close = difflib.get_close_matches(name, ids, 1, 0)[0]
-            raise PorteroError(f'{path}: no prompt has that id; did you mean "{close}"?')
-    if missing := [name for name in ids if name not in files]:
-        raise PorteroError(f"{own.folders[0] / 'prompts'}: no recording of {', '.join(missing)}")
+        shipped = (
+            language(own.code, None, settings.hash_key) if path.is_relative_to(SHIPPED) else own
+        )
+        if own.texts.get(name) != shipped.texts.get(name):
+            raise PorteroError(
+                f"{folder / 'prompts.toml'}: {name} has a new text, but callers would hear the old"
+                f" one; record it as {folder / 'prompts' / name}.wav"
+            )

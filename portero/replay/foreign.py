@@ -87,7 +87,7 @@ def replay(
     codes = [code] if code else settings.dialogue.languages
     spotter = Spotter(
         Prompts(settings.dialogue, codes),
-        itertools.starmap(Prompt, itertools.product(codes, prompt_ids())),
+        itertools.starmap(Prompt, itertools.product(codes, prompt_ids(settings.dialogue))),
     )
     spots = _spots(spotter, recorded.other if recorded.other.any() else recorded.caller)
     drawn = deque(_prompted(spots))

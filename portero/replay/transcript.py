@@ -15,6 +15,8 @@ from portero.ivr.call import TimelineEntry
 REASONS = {
     Reason.NO_ACCOUNT: "there is no such account",
     Reason.NOT_ENROLLED: "the account is not enrolled",
+    Reason.SUSPENDED: "the account is suspended",
+    Reason.WATCHLISTED: "the voice is on the watchlist",
     Reason.LOCKED: "the account is locked",
     Reason.VERIFIER_MISSING: "the account needs a verifier that is missing",
     Reason.WRONG_PIN: "wrong PIN",

@@ -1,6 +1,7 @@
 """A script played as audio, through the real engines, faster than real time."""
 
 import functools
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,13 @@ from portero.codecs.audio import RATE
 from portero.codecs.channel import Channel
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask, Prompt
+from portero.dialogs.opening import language_offers
 from portero.dialogs.state import Outcome
 from portero.errors import PorteroError
 from portero.ivr.call import CallResult
 from portero.ivr.media import MediaResources
 from portero.ivr.prompts import Prompts, prompt_ids
+from portero.languages.language import language
 from portero.replay.spotter import Spotter
 from portero.simulation.audio_caller import AudioCaller, ScriptLine
 from portero.simulation.caller import ScriptedCaller
@@ -33,8 +36,10 @@ class AudioRunner(ScriptRunner):
         super().__init__(script, path)
         self.channel = Channel.of(script.channel)
         self.splicer = Splicer(self.language, path.parent, script.channel.seed)
-        self.spotter = spotter_for(self.settings.dialogue, self.language.code)
-        voices = {step.voice or call.voice for call in script.calls for step in call.steps}
+        self._splicers = {self.language.code: self.splicer}
+        voices = {
+            step.voice or script.voice_of(call) for call in script.calls for step in call.steps
+        }
         try:
             for voice in voices:
                 self.splicer.clips(voice)
@@ -52,12 +57,28 @@ class AudioRunner(ScriptRunner):
             else None
         )
 
+    def audio_caller(self, caller: ScriptedCaller) -> AudioCaller:
+        """Who speaks and listens in the language that the call dials or picks from the menu."""
+        rules = self.settings.dialogue
+        code = self.settings.route_for(self._dialled(caller)).language
+        menu = {str(key): each for key, each in enumerate(rules.languages, 1)}
+        picked = (
+            menu[step.press[0]]
+            for step in caller.call.steps
+            if step.press and step.press[0] in menu
+        )
+        codes = [code] if code else [rules.languages[0], *itertools.islice(picked, len(menu) > 1)]
+        own = Splicer(language(codes[-1], rules.folder), self.path.parent, self.script.channel.seed)
+        return AudioCaller(
+            caller, spotter_for(rules, *codes), self._splicers.setdefault(codes[-1], own)
+        )
+
     def _open(self) -> Services:
         self.media = MediaResources.of(self.settings, engines(self.settings.decision))
         return Services(self.settings, self.repository, self.media.engines.verifier)
 
     def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:
-        audio_caller = AudioCaller(caller, self.spotter, self.splicer)
+        audio_caller = self.audio_caller(caller)
         line = ScriptLine(audio_caller, transfers=caller.call.transfer == "works")
         ended = self._run(caller, self.media.turns(line))
         audio_caller.finish()
@@ -70,8 +91,7 @@ class AudioRunner(ScriptRunner):
 
 
 @functools.cache
-def spotter_for(rules: DialogueSettings, code: str) -> Spotter:
-    wanted = [Prompt(code, name) for name in prompt_ids()]
-    return Spotter(
-        Prompts(rules), [*wanted, *(Prompt(each, "language") for each in rules.languages)]
-    )
+def spotter_for(rules: DialogueSettings, *codes: str) -> Spotter:
+    """Of every prompt in those languages, and of the language menu."""
+    wanted = [Prompt(code, name) for code in codes for name in prompt_ids(rules)]
+    return Spotter(Prompts(rules, codes), [*wanted, *language_offers(rules)])

@@ -77,6 +77,7 @@ class ScriptRunner:
         return "this step plays audio (use --audio or --sip)" if step.play else None
 
     def play(self, scripted: ScriptedCall) -> Played:
+        scripted = scripted.model_copy(update={"voice": self.script.voice_of(scripted)})
         caller = ScriptedCaller(scripted, self.context, self._run_directive)
         outcome, call = self._connect(caller)
         caller.finish(outcome)

@@ -133,7 +133,10 @@ class ScriptedAccount(Section):
 
 class ScriptedCall(Section):
     name: str = ""
-    voice: str = Field("alto", description="alto, soprano, tenor, bass, or a folder of recordings.")
+    voice: str | None = Field(
+        None,
+        description="alto, soprano, tenor, bass, or a folder of recordings. Else the account's.",
+    )
     caller: str = Field("tester", alias="from", description="The caller's number.")
     dial: str | None = Field(None, description="The dialled number; the language, if left out.")
     patient: bool = Field(False, description="Answer again when misheard, as a person would.")
@@ -156,3 +159,19 @@ class Script(Section):
     route: Route = Field(default_factory=Route)
     accounts: tuple[ScriptedAccount, ...] = ()
     calls: list[ScriptedCall] = Field(min_length=1)
+
+    def voice_of(self, call: ScriptedCall) -> str:
+        """Its own; or that of the account that it calls from or names; or the first account's."""
+        length = self.dialogue.account_length or 0
+        answers = [step.press or step.say or "" for step in call.steps]
+        entered = [
+            each.rstrip("#").replace(" ", "").zfill(length) for each in answers if len(each) > 1
+        ]
+        named = (
+            each
+            for entry in entered
+            for each in self.accounts
+            if each.number.zfill(length) == entry
+        )
+        tied = (each for each in self.accounts if each.phone == call.caller)
+        return call.voice or next((each.voice for each in (*tied, *named, *self.accounts)), "alto")

@@ -24,7 +24,6 @@ from portero.ivr.lines.sip.dialler import Dialler
 from portero.ivr.lines.sip.listener import SipListener
 from portero.ivr.lines.sip.worker_config import WorkerConfig
 from portero.simulation.audio import AudioRunner
-from portero.simulation.audio_caller import AudioCaller
 from portero.simulation.caller import ScriptedCaller
 from portero.simulation.script import Script, Step
 
@@ -78,7 +77,7 @@ class RemoteRunner(AudioRunner):
         return Outcome.AGENT if asked else endings[-1] if endings else Outcome.INCOMPLETE, None
 
     def _dial(self, caller: ScriptedCaller, headers: dict[str, str]) -> None:
-        audio_caller = AudioCaller(caller, self.spotter, self.splicer)
+        audio_caller = self.audio_caller(caller)
         target = f"sip:{quote(self._dialled(caller) or 'portero', '+')}@{self.address}"
         with self.dialler.line() as line:
             if not line.dial(target, caller.call.caller, headers):
