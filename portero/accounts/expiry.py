@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 class _Dated(Record):
     time: float
+    account: str = ""
 
 
 def expire(repository: AccountRepository, settings: Settings) -> None:
@@ -31,7 +33,7 @@ def expire(repository: AccountRepository, settings: Settings) -> None:
     time = repository.site_time()
     if time.doubt:
         log.warning("%s", time.doubt)
-    _recordings(settings, time)
+    _recordings(repository, settings, time)
     _voiceprints(repository, settings, time)
     old = itertools.chain(_old_notes(repository, time), _old_trail(repository, settings, time))
     while keys := list(itertools.islice(old, _BATCH)):
@@ -39,13 +41,21 @@ def expire(repository: AccountRepository, settings: Settings) -> None:
     erasure.resume(repository, settings)
 
 
-def _recordings(settings: Settings, time: SiteTime) -> None:
+def _recordings(repository: AccountRepository, settings: Settings, time: SiteTime) -> None:
     if folder := settings.recordings.folder:
         for path in folder.glob("*.call"):
             with suppress(FileNotFoundError):
-                if time.has_passed(path.stat().st_mtime, settings.recordings.days * DAY):
+                old = time.has_passed(path.stat().st_mtime, settings.recordings.days * DAY)
+                numbers = re.findall(r"-(\d+)-", path.name)
+                if old and not any(_is_suspended(repository, number) for number in numbers):
                     path.unlink()
         remove_abandoned(folder, "*.call.*")
+
+
+def _is_suspended(repository: AccountRepository, number: str) -> bool:
+    with suppress(Damaged):
+        return bool((account := repository.account(number)) and account.suspended)
+    return False
 
 
 def _voiceprints(repository: AccountRepository, settings: Settings, time: SiteTime) -> None:
@@ -72,7 +82,8 @@ def _voiceprints(repository: AccountRepository, settings: Settings, time: SiteTi
 def _old_notes(repository: AccountRepository, time: SiteTime) -> Iterator[str]:
     for prefix, life in ((CALLS, _CALL_LIFE), (SOURCES, DAY)):
         for key, value in repository.vault.items(prefix):
-            if time.has_passed(_Dated.model_validate_json(value).time, life):
+            note = _Dated.model_validate_json(value)
+            if time.has_passed(note.time, life) and not _is_suspended(repository, note.account):
                 yield key
 
 

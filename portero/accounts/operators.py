@@ -1,70 +1,68 @@
 """What an operator does to accounts."""
 
-import re
+import functools
+import itertools
 import secrets
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from portero.accounts import erasure
+from portero.accounts import erasure, new_account
 from portero.accounts.account import UNUSED_LIFE, Account, Code, Purpose, Secret
 from portero.accounts.lockout import Lockout
+from portero.accounts.new_account import checked_label, checked_phones
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.config.settings import Settings
 from portero.errors import PorteroError
 
-OPEN_RANGE = range(99_000_000, 100_000_000)
-"""The numbers that open enrolment gives out."""
+if TYPE_CHECKING:
+    from portero.accounts.plans import Plan
 
-
-@dataclass(frozen=True)
-class NewAccount:
-    number: str
-    label: str = ""
-    phone: str = ""
-    where: str = ""
-    """Its file and line, if it is being imported."""
+NewAccount, OPEN_RANGE = new_account.NewAccount, new_account.OPEN_RANGE
+_BATCH = 100
 
 
 class Operator:
     def __init__(self, repository: AccountRepository, settings: Settings, name: str) -> None:
         self._repository, self._settings, self._name = repository, settings, name
 
-    def add(
-        self, *accounts: NewAccount, deliver: Callable[[Sequence[str]], object] = lambda _: None
-    ) -> Sequence[str]:
-        """Add them all or none. Returns their enrolment codes.
+    def add(self, *accounts: NewAccount) -> Sequence[str]:
+        """Add them all or none. Returns their enrolment codes."""
+        checked = [new.checked(self._settings.dialogue) for new in accounts]
+        return self._repository.write(
+            self._name,
+            lambda transaction: [self._add(transaction, new, _code()) for new in checked],
+        )
 
-        `deliver` gets the codes before anything is stored. If it fails, nothing is.
-        """
-        codes, delivered = [_new_code() for _ in accounts], False
+    def edit(
+        self, number: str, *, label: str | None = None, phones: Sequence[str] | None = None
+    ) -> None:
+        """Replace the label, or all the phones. What is None stays as it is."""
+        changes: dict[str, object] = {}
+        if label is not None:
+            changes["label"] = checked_label(label)
+        if phones is not None:
+            changes["phones"] = checked_phones(phones, self._settings.dialogue.country)
 
-        def add_all(transaction: Transaction) -> None:
-            nonlocal delivered
-            for new, digits in zip(accounts, codes, strict=True):
-                self._add(transaction, new, digits)
-            if not delivered:
-                deliver(codes)
-                delivered = True
+        def edit(transaction: Transaction) -> None:
+            if (account := _active(transaction, number)).is_blank:
+                raise PorteroError(f"account {number} is erased; `accounts add` adds it again")
+            _edit(transaction, account, changes)
 
-        self._repository.write(self._name, add_all)
-        return codes
+        self._repository.write(self._name, edit)
+
+    def suspend(self, number: str, reason: str = "") -> None:
+        """Deny every call, and keep the account as it is. A code that it has is withdrawn."""
+        self._set_suspended(number, True, reason)
+
+    def resume(self, number: str, reason: str = "") -> None:
+        self._set_suspended(number, False, reason)
 
     def code(self, number: str) -> str:
         """A new enrolment code, in place of any other."""
-
-        def issue(transaction: Transaction) -> str:
-            if (account := transaction.existing(number)).live_enrolment(transaction.now):
-                raise PorteroError(
-                    f"account {number} is enrolled already; use `accounts reset-pin` for a lost"
-                    " PIN, or erase it to enrol another voice"
-                )
-            known = self._repository.site_time()
-            if account.enrolment and not known.has_passed(account.enrolment.last_used, UNUSED_LIFE):
-                raise PorteroError(f"account {number} is enrolled already. {known.doubt}".strip())
-            return self._issue(transaction, account, account, "enrol")
-
-        return self._repository.write(self._name, issue)
+        return self._repository.write(
+            self._name, lambda transaction: self._code_to_enrol(transaction, number, _code())
+        )
 
     def reset_pin(self, number: str) -> str:
         """A code with which the owner's voice can choose a new PIN."""
@@ -76,7 +74,7 @@ class Operator:
 
     def unlock(self, number: str) -> None:
         def clear(transaction: Transaction) -> None:
-            account = transaction.existing(number)
+            account = _active(transaction, number)
             transaction.save(account, account.but(lockout=Lockout()))
             transaction.note("unlocked", number)
 
@@ -87,40 +85,74 @@ class Operator:
         erasure.erase(self._repository, self._settings, self._name, number, finish=False)
         erasure.resume(self._repository, self._settings, seconds=10)
 
+    def apply(self, plan: "Plan", deliver: Callable[[Mapping[str, str]], object]) -> None:
+        """`deliver` gets each account's code before anything is stored. If it fails, nothing is."""
+        numbers = [*(new.number for new in plan.added), *plan.reissued]
+        codes = {number: _code() for number in numbers}
+
+        def issue(transaction: Transaction) -> None:
+            for new in plan.added:
+                self._add(transaction, new, codes[new.number])
+            for number in plan.reissued:
+                self._code_to_enrol(transaction, number, codes[number])
+
+        def edit(numbers: Sequence[str], transaction: Transaction) -> None:
+            for account in map(transaction.existing, numbers):
+                if not (account.is_blank or account.suspended):  # as it may be, since the plan
+                    _edit(transaction, account, plan.edited[account.number])
+
+        deliver(codes)
+        try:
+            self._repository.write(self._name, issue)
+        except PorteroError as error:
+            raise type(error)(f"{error}. Do not send these codes; run it again") from None
+        # A few at a time, since calls change these accounts too.
+        edited = iter(plan.edited)
+        while batch := list(itertools.islice(edited, _BATCH)):
+            self._repository.write(self._name, functools.partial(edit, batch))
+
+    def _set_suspended(self, number: str, suspended: bool, reason: str) -> None:
+        details = {"reason": checked_label(reason, "reason")} if reason else {}
+
+        def change(transaction: Transaction) -> None:
+            if (account := transaction.existing(number)).suspended != suspended:
+                transaction.save(account, account.but(suspended=suspended, code=None))
+                transaction.note("suspended" if suspended else "resumed", number, **details)
+
+        self._repository.write(self._name, change)
+
+    def _add(self, transaction: Transaction, new: Account, digits: str) -> str:
+        before = transaction.account(new.number)
+        if before and (before.open or before.state(transaction.now) != "erased"):
+            raise PorteroError(
+                f"account {new.number} is there already; `accounts code` gives a new code"
+            )
+        transaction.note("added", new.number)
+        account = new.but(created=transaction.now, erased=before.erased if before else 0)
+        return self._issue(transaction, before, account, "enrol", digits)
+
+    def _code_to_enrol(self, transaction: Transaction, number: str, digits: str) -> str:
+        account = _active(transaction, number)
+        if account.live_enrolment(transaction.now):
+            raise PorteroError(
+                f"account {number} is enrolled already; use `accounts reset-pin` for a lost"
+                " PIN, or erase it to enrol another voice"
+            )
+        if account.enrolment:  # which the clock says has expired, and a new one would overwrite
+            time = self._repository.site_time()
+            if not time.has_passed(account.enrolment.last_used, UNUSED_LIFE):
+                raise PorteroError(f"account {number} is enrolled already. {time.doubt}".strip())
+        return self._issue(transaction, account, account, "enrol", digits)
+
     def _code_for_owner(self, number: str, purpose: Purpose) -> str:
         def issue(transaction: Transaction) -> str:
-            if not (account := transaction.existing(number)).live_enrolment(transaction.now):
+            if not (account := _active(transaction, number)).live_enrolment(transaction.now):
                 raise PorteroError(
                     f"account {number} has no PIN yet; `accounts code` lets it enrol"
                 )
-            return self._issue(transaction, account, account, purpose)
+            return self._issue(transaction, account, account, purpose, _code())
 
         return self._repository.write(self._name, issue)
-
-    def _add(self, transaction: Transaction, new: NewAccount, digits: str) -> str:
-        try:
-            number, phone = self._number(new.number), _phone(new.phone)
-            before = transaction.account(number)
-            if before and (before.open or before.state(transaction.now) != "erased"):
-                raise PorteroError(
-                    f"account {number} is there already; `accounts code` gives a new code"
-                )
-            account = Account(
-                number=number,
-                label=_label(new.label),
-                phones=(phone,) if phone else (),
-                created=transaction.now,
-            )
-            transaction.note("added", number)
-            return self._issue(
-                transaction,
-                before,
-                account.but(erased=before.erased if before else 0),
-                "enrol",
-                digits,
-            )
-        except PorteroError as error:
-            raise type(error)(f"{new.where}: {error}") if new.where else error from None
 
     def _issue(
         self,
@@ -128,38 +160,27 @@ class Operator:
         before: Account | None,
         account: Account,
         purpose: Purpose,
-        digits: str = "",
+        digits: str,
     ) -> str:
-        digits = digits or _new_code()
         expires = transaction.now + self._settings.store.code_days * DAY
         code = Code(purpose=purpose, secret=Secret.of(digits), expires=expires)
         transaction.save(before, account.but(code=code))
         transaction.note("code_issued", account.number, purpose=purpose)
         return digits
 
-    def _number(self, number: str) -> str:
-        if not re.fullmatch("[0-9]{1,12}", number) or number == "0":
-            raise PorteroError(
-                f"{number!r} is not an account number; use 1 to 12 digits, but not 0"
-            )
-        if self._settings.dialogue.open_enrolment and re.fullmatch("99[0-9]{6}", number):
-            raise PorteroError(f"{number} is among the numbers kept for open enrolment, 99xxxxxx")
-        return number
 
-
-def _new_code() -> str:
+def _code() -> str:
     return f"{secrets.randbelow(10**10):010d}"
 
 
-def _label(written: str) -> str:
-    label = " ".join(written.split())
-    if len(label) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f]", label):
-        raise PorteroError("a label has up to 200 characters, and no control characters")
-    return label
+def _active(transaction: Transaction, number: str) -> Account:
+    if (account := transaction.existing(number)).suspended:
+        raise PorteroError(f"account {number} is suspended; `accounts resume` it first")
+    return account
 
 
-def _phone(written: str) -> str:
-    phone = re.sub(r"[\s().-]", "", written)
-    if phone and not re.fullmatch(r"\+?[0-9]{1,15}", phone):
-        raise PorteroError(f"{written!r} is not a phone number; write it as +34911234567")
-    return phone
+def _edit(transaction: Transaction, account: Account, changes: Mapping[str, object]) -> None:
+    """The trail outlives an erasure, so it names the fields and not their values."""
+    if changed := [name for name, value in changes.items() if value != getattr(account, name)]:
+        transaction.save(account, account.but(**changes))
+        transaction.note("edited", account.number, changed=" ".join(changed))

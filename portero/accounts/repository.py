@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 from portero.accounts import layout
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
+from portero.accounts.phones import spellings
 from portero.accounts.record import AuditEntry
 from portero.accounts.site_time import TICK, SiteTime
 from portero.accounts.vault import OnDamage, Vault, VaultTransaction, warn
@@ -106,14 +107,15 @@ class AccountRepository:
         entries = (value.decode().split() for _, value in self.vault.items(layout.ENROLLED))
         return (number for number, since in entries if float(since) < before)
 
-    def tied_to(self, phone: str) -> str:
+    def tied_to(self, caller: str, country: str | None = None) -> str:
         """The account that a caller's number picks. One that several accounts share picks none."""
+        keys = map(self.phone_key, spellings(caller, country))
         try:
-            numbers = (self.vault.get(self.phone_key(phone)) or b"").split() if phone else []
+            numbers = {number for key in keys for number in (self.vault.get(key) or b"").split()}
         except Damaged as damage:
             warn(damage)  # the caller can still key their account
             return ""
-        return numbers[0].decode() if len(numbers) == 1 else ""
+        return numbers.pop().decode() if len(numbers) == 1 else ""
 
     def trail(self, account: str, on_damage: OnDamage = warn) -> Iterator[AuditEntry]:
         entries = self.vault.items(f"{AUDIT}{account}/", on_damage=on_damage)

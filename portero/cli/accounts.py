@@ -1,18 +1,12 @@
 """portero accounts"""
 
-import csv
-import os
-import stat
-from collections.abc import Iterable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portero.cli import store
+from portero.cli import bulk, store
 from portero.cli.console import Json, open_repository, tell, whoami
-from portero.errors import PorteroError
 
 if TYPE_CHECKING:
     from portero.accounts.operators import Operator
@@ -24,6 +18,7 @@ app = typer.Typer(
 )
 
 Number = Annotated[str, typer.Argument(help="The account number: up to 12 digits.")]
+Reason = Annotated[str, typer.Option(help="For the audit trail, which outlives an erasure.")]
 
 
 def _operator() -> "Operator":
@@ -47,7 +42,10 @@ def _hand_out(number: str, code: str) -> None:
 def add(
     number: Number,
     label: Annotated[str, typer.Option(help="A note for operators.")] = "",
-    phone: Annotated[str, typer.Option(help="Calls from this number are for this account.")] = "",
+    phone: Annotated[
+        list[str] | None,
+        typer.Option(help="Calls from it are for this account. Give one or several."),
+    ] = None,
 ) -> None:
     """Add an account, and print its enrolment code.
 
@@ -55,7 +53,7 @@ def add(
     """
     from portero.accounts.operators import NewAccount
 
-    _hand_out(number, *_operator().add(NewAccount(number, label, phone)))
+    _hand_out(number, *_operator().add(NewAccount(number, label, more_phones=tuple(phone or ()))))
 
 
 @app.command()
@@ -87,25 +85,43 @@ def add_occasion(number: Number) -> None:
     _hand_out(number, _operator().add_occasion(number))
 
 
-@app.command("import")
-def import_(
-    file: Annotated[Path, typer.Argument(help="Columns: account, and perhaps label and phone.")],
+@app.command()
+def edit(
+    number: Number,
+    label: Annotated[str | None, typer.Option(help="A note for operators.")] = None,
+    phone: Annotated[
+        list[str] | None,
+        typer.Option(help='In place of all its phones. Give several, or "" for none.'),
+    ] = None,
 ) -> None:
-    """Add a CSV file's accounts, all or none, and print their codes.
+    """Change an account's label or phones.
 
-    Example: portero accounts import accounts.csv > codes.csv
+    Example: portero accounts edit 1001 --phone +34910000002 --phone +34600000002
     """
-    from portero.accounts.importing import read_accounts
+    if label is None and not phone:
+        raise typer.BadParameter("give --label or --phone")
+    _operator().edit(number, label=label, phones=phone or None)
+    tell(f"Account {number} is changed.")
 
-    accounts = read_accounts(file)
-    numbers = [account.number for account in accounts]
-    _operator().add(
-        *accounts,
-        deliver=lambda codes: _print_table(
-            [("account", "code"), *zip(numbers, codes, strict=True)]
-        ),
-    )
-    tell(f"Added {len(accounts)} accounts.")
+
+@app.command()
+def suspend(number: Number, reason: Reason = "") -> None:
+    """Deny every call to an account, and keep all that is known of it.
+
+    Example: portero accounts suspend 1001 --reason "case 2041"
+    """
+    _operator().suspend(number, reason)
+    tell(f"Account {number} is suspended.")
+
+
+@app.command()
+def resume(number: Number, reason: Reason = "") -> None:
+    """End a suspension.
+
+    Example: portero accounts resume 1001
+    """
+    _operator().resume(number, reason)
+    tell(f"Account {number} is not suspended any more.")
 
 
 @app.command("list")
@@ -171,21 +187,16 @@ def erase(number: Number) -> None:
     tell(f"Account {number} is erased.")
 
 
-for command in (store.backup, store.restore, store.repair, store.init, store.confirm_clock):
+app.command("import")(bulk.import_)
+for command in (
+    bulk.codes,
+    store.backup,
+    store.restore,
+    store.repair,
+    store.init,
+    store.confirm_clock,
+):
     app.command()(command)
-
-
-def _print_table(rows: Iterable[Sequence[str]]) -> None:
-    """Returns only once the rows are safely out."""
-    try:
-        with open(1, "w", encoding="utf-8", newline="", closefd=False) as output:
-            csv.writer(output, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
-        if stat.S_ISREG(os.fstat(1).st_mode):
-            os.fsync(1)
-    except OSError as error:
-        raise PorteroError(
-            f"the codes could not be written ({error.strerror}), so nothing was changed"
-        ) from None
 
 
 def _when(time: float | None) -> str:

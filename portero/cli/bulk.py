@@ -1,0 +1,129 @@
+"""The commands of `portero accounts` that change many accounts at once."""
+
+import csv
+import os
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from portero.cli.console import complain, open_repository, tell, whoami
+from portero.cli.store import reporting_damage
+from portero.errors import PorteroError
+
+if TYPE_CHECKING:
+    from portero.accounts.plans import Plan
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and do nothing.")]
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="A CSV file or an Excel workbook.")],
+    account_column: Annotated[
+        str | None, typer.Option(metavar="HEADING", help="If it is not a usual one.")
+    ] = None,
+    label_column: Annotated[
+        list[str] | None, typer.Option(metavar="HEADING", help='Give several, or "" for none.')
+    ] = None,
+    phone_column: Annotated[
+        list[str] | None, typer.Option(metavar="HEADING", help='Give several, or "" for none.')
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="If several have accounts.")] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Store changed labels and phones too.")
+    ] = False,
+    reissue: Annotated[
+        bool, typer.Option("--reissue", help="Give new codes for those that have run out.")
+    ] = False,
+    skip_doubtful: Annotated[
+        bool, typer.Option("--skip-doubtful", help="Import the other rows.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Add a file's new accounts, all or none, and print their codes beside its other columns.
+
+    Example: portero accounts import accounts.csv > codes.csv
+    """
+    from portero.accounts import headings
+    from portero.accounts.importing import read_accounts
+    from portero.accounts.operators import Operator
+    from portero.accounts.plans import plan_import
+
+    repository, settings = open_repository()
+    mapping = headings.Mapping(account_column, label_column or None, phone_column or None)
+    accounts = read_accounts(file, settings.dialogue, mapping, sheet)
+    plan = plan_import(repository, accounts, update=update, reissue=reissue)
+    for note in accounts.notes:
+        tell(note)
+    for line, doubt in sorted(plan.doubts.items()):
+        complain(f"{file}:{line}: {doubt}")
+    if plan.doubts and not skip_doubtful:
+        tell(_summary(plan, done=False))
+        raise PorteroError("nothing was imported; mend those rows, or add --skip-doubtful")
+
+    def deliver(codes: Mapping[str, str]) -> None:
+        rows = (row for row in accounts.rows if row.account.number in codes)
+        _print_codes(
+            accounts.others,
+            ([row.account.number, codes[row.account.number], *row.others] for row in rows),
+        )
+
+    if not dry_run:
+        Operator(repository, settings, whoami()).apply(plan, deliver)
+    tell(_summary(plan, done=not dry_run))
+
+
+def codes(
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Also in place of codes that are still good.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Print new codes for all who have not enrolled, and whose code has run out.
+
+    Example: portero accounts codes > codes.csv
+    """
+    from portero.accounts.operators import Operator
+    from portero.accounts.plans import plan_codes
+
+    repository, settings = open_repository()
+
+    def deliver(codes: Mapping[str, str]) -> None:
+        _print_codes(["label"], ([n, codes[n], repository.existing(n).label] for n in codes))
+
+    with reporting_damage() as on_damage:
+        plan = plan_codes(repository, replace=replace, on_damage=on_damage)
+        if not dry_run:
+            Operator(repository, settings, whoami()).apply(plan, deliver)
+        tell(f"{'Would issue' if dry_run else 'Issued'} {len(plan.reissued)} codes.")
+
+
+def _summary(plan: "Plan", *, done: bool) -> str:
+    counts = {
+        "updated": len(plan.edited),
+        "given a new code": len(plan.reissued),
+        **plan.left,
+        "doubtful": len(plan.doubts),
+    }
+    added = f"{'Added' if done else 'Would add'} {len(plan.added)} accounts"
+    return "; ".join([added, *(f"{n} {what}" for what, n in counts.items() if n)]) + "."
+
+
+def _print_codes(others: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Returns only once they are safely out."""
+    from portero.tables import as_text
+
+    taken = ("account", "code")
+    header = [*taken, *(f"{name} (file)" if name.lower() in taken else name for name in others)]
+    try:
+        with open(1, "w", encoding="utf-8", newline="", closefd=False) as output:
+            table = csv.writer(output, quoting=csv.QUOTE_ALL, lineterminator="\n")
+            table.writerows(map(as_text, row) for row in (header, *rows))
+        if stat.S_ISREG(os.fstat(1).st_mode):
+            os.fsync(1)
+    except OSError as error:
+        raise PorteroError(
+            f"the codes could not be written ({error.strerror}), so nothing was changed"
+        ) from None
