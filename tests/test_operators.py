@@ -59,6 +59,7 @@ def test_a_phone_is_stored_as_e164(written, country, stored):
         ("910 00 00 07", None, "set dialogue.country"),
         ("910 00 00 07", "UK", "not a country's code"),
         ("555-0107", "US", "not a phone number of US"),
+        ("06 39 98 00 07", "US", "not a phone number of US"),
         ("212 555 WIFE", "US", "not a phone number"),
         ("+34 910 000", "ES", "not a phone number"),
         ("ask Ana", None, "not a phone number"),

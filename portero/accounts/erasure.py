@@ -6,8 +6,11 @@ gone, so an erasure that is cut short is taken up again.
 
 import functools
 import logging
+import math
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
@@ -72,7 +75,7 @@ def erase(
             raise
     # The disk may be full, and then the recordings are what can make room.
     repository.existing(number)
-    _remove_recordings(settings, number)
+    _remove_recordings(settings, {number: math.inf})
     try:
         return repository.write(by, blank)
     except StoreDown as error:
@@ -91,7 +94,7 @@ def resume(repository: AccountRepository, settings: Settings, seconds: float = 1
         return
     pending = [_Pending.model_validate_json(value) for value in notes.values()]
     steps: list[Callable[[], object]] = [
-        *(functools.partial(_remove_earlier_recordings, repository, settings, n) for n in pending),
+        lambda: _remove_earlier_recordings(repository, settings, pending),
         lambda: _record(ledger, pending),
         lambda: vault.store.scrub(seconds),
     ]
@@ -112,6 +115,11 @@ def try_to_resume(repository: AccountRepository, settings: Settings) -> None:
         resume(repository, settings, seconds=2)
     except Unfinished as error:
         log.warning("%s", error)
+
+
+def accounts_in(recording: Path) -> list[str]:
+    """A recording's name has each of them between dashes."""
+    return re.findall(r"-(\d+)(?=-)", recording.name)
 
 
 def _blank(transaction: Transaction, number: str, account: Account | None, event: str) -> None:
@@ -139,24 +147,26 @@ def _record(ledger: Ledger, pending: Iterable[_Pending]) -> None:
 
 
 def _remove_earlier_recordings(
-    repository: AccountRepository, settings: Settings, pending: _Pending
+    repository: AccountRepository, settings: Settings, pending: Iterable[_Pending]
 ) -> None:
-    """The account may have enrolled again while its erasure waited."""
-    account = None
-    with suppress(Damaged):
-        account = repository.account(pending.number)
-    again = account.enrolment if account else None
-    _remove_recordings(settings, pending.number, again.consented if again else float("inf"))
+    """An account may have enrolled again while its erasure waited."""
+    before = {each.number: math.inf for each in pending}
+    for number in before:
+        with suppress(Damaged):
+            if (account := repository.account(number)) and account.enrolment:
+                before[number] = account.enrolment.consented
+    _remove_recordings(settings, before)
 
 
-def _remove_recordings(settings: Settings, number: str, before: float = float("inf")) -> None:
+def _remove_recordings(settings: Settings, before: dict[str, float]) -> None:
+    """Those of each account that were made before its time."""
     if (folder := settings.recordings.folder) and folder.exists():
         for path in folder.iterdir():  # `glob` would say nothing of a folder that it cannot read
-            if path.suffix == ".call" and f"-{number}-" in path.name:
-                with suppress(FileNotFoundError):
-                    if path.stat().st_mtime < before:
-                        path.unlink()
-        remove_abandoned(folder, f"*-{number}-*.call.*")
+            times = [before[number] for number in accounts_in(path) if number in before]
+            with suppress(FileNotFoundError):
+                if times and path.suffix == ".call" and path.stat().st_mtime < max(times):
+                    path.unlink()
+        remove_abandoned(folder, "*.call.*")
 
 
 def _close(notes: dict[str, bytes], entries: VaultTransaction) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -46,7 +45,7 @@ def _recordings(repository: AccountRepository, settings: Settings, time: SiteTim
         for path in folder.glob("*.call"):
             with suppress(FileNotFoundError):
                 old = time.has_passed(path.stat().st_mtime, settings.recordings.days * DAY)
-                numbers = re.findall(r"-(\d+)-", path.name)
+                numbers = erasure.accounts_in(path)
                 if old and not any(_is_suspended(repository, number) for number in numbers):
                     path.unlink()
         remove_abandoned(folder, "*.call.*")

@@ -71,9 +71,10 @@ def read_accounts(
         try:
             if len(cells) > len(header):
                 raise PorteroError("has more cells than the header has columns")
-            account = _new_account(cells, columns).checked(dialogue)
-            if (earlier := first.setdefault(account.number, line)) != line:
-                raise PorteroError(f"account {account.number} is at {path}:{earlier} too")
+            new = _new_account(cells, columns)
+            if (earlier := first.setdefault(new.number, line)) != line:
+                raise PorteroError(f"account {new.number} is at {path}:{earlier} too")
+            account = new.checked(dialogue)
         except NoCountry as error:  # the settings' fault, and so not one to skip
             raise PorteroError(f"{path}:{line}: {error}") from None
         except PorteroError as error:
@@ -110,7 +111,9 @@ def _is_total(cells: list[str], columns: Columns) -> bool:
 def _notes(table: Table, columns: Columns) -> list[str]:
     used = {"account": [columns.account], "label": columns.label, "phones": columns.phones}
     unused = set(range(len(table.header))).difference(*used.values())
-    return [
+    phones = {cells[n] for _, cells in table.lines for n in columns.phones if n < len(cells)}
+    nothing = ", ".join(map(repr, sorted(filter(_NO_PHONE.fullmatch, phones - {""}))[:10]))
+    notes = [
         f"{title}: {names}."
         for title, positions in [
             *((f"Read as the {name}", positions) for name, positions in used.items()),
@@ -118,3 +121,4 @@ def _notes(table: Table, columns: Columns) -> list[str]:
         ]
         if (names := ", ".join(repr(table.header[n]) for n in positions if table.header[n]))
     ]
+    return [*notes, f"Read as no phone: {nothing}."] if nothing else notes

@@ -4,9 +4,10 @@ ACCOUNTS, AUDIT, CALLS, OUTBOX = "account/", "audit/", "call/", "outbox/"
 SECRETS, SOURCES = "secret/", "source/"
 ENROLLED, PHONES = "enrolled/", "phone/"
 CONVERSATIONS, CONVERSATIONS_OF = "conversation/", "conversation-of/"
+CONVERSATIONS_DUE = "conversation-due/"
 ERASING, CLOCK = "erasing/", "clock"
 
 INDEXES = (ENROLLED, PHONES)
 """Can be made again from the accounts."""
-SHORT_LIVED = (SOURCES, CONVERSATIONS, CONVERSATIONS_OF, ERASING, CLOCK)
+SHORT_LIVED = (SOURCES, CONVERSATIONS, CONVERSATIONS_OF, CONVERSATIONS_DUE, ERASING, CLOCK)
 """Of no use in another store, or at a later time."""

@@ -6,10 +6,10 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from portero.accounts import erasure, new_account
+from portero.accounts import erasure
 from portero.accounts.account import UNUSED_LIFE, Account, Code, Purpose, Secret
 from portero.accounts.lockout import Lockout
-from portero.accounts.new_account import checked_label, checked_phones
+from portero.accounts.new_account import OPEN_RANGE, NewAccount, checked_label, checked_phones
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.config.settings import Settings
@@ -18,7 +18,8 @@ from portero.errors import PorteroError
 if TYPE_CHECKING:
     from portero.accounts.plans import Plan
 
-NewAccount, OPEN_RANGE = new_account.NewAccount, new_account.OPEN_RANGE
+__all__ = ["OPEN_RANGE", "NewAccount", "Operator"]
+
 _BATCH = 100
 
 

@@ -55,14 +55,21 @@ def _parsed(written: str, country: str | None) -> "PhoneNumber | None":
     for text in (written, re.sub(r"^\(?00", "+", written)):
         with suppress(phonenumbers.NumberParseException):
             number = phonenumbers.parse(text, country)
-            length = phonenumbers.is_possible_number_with_reason(number)
-            # The library reads letters as on a keypad, and stops at a second number.
+            # The library would read letters as on a keypad.
             plain = re.sub(rf"\D*{number.extension}\W*$", "", text) if number.extension else text
-            if length == phonenumbers.ValidationResult.IS_POSSIBLE and not re.search(
-                r"\d.*[^\W\d]", plain
-            ):
+            if _is_whole(number) and not re.search(r"\d.*[^\W\d]", plain):
                 return number
     return None
+
+
+def _is_whole(number: "PhoneNumber") -> bool:
+    """Its length is enough, since ranges are opened faster than the library is updated."""
+    import phonenumbers
+
+    if number.italian_leading_zero:  # in most countries, the sign of another's national number
+        return phonenumbers.is_valid_number(number)
+    length = phonenumbers.is_possible_number_with_reason(number)
+    return length == phonenumbers.ValidationResult.IS_POSSIBLE
 
 
 def _significant(number: "PhoneNumber") -> str:

@@ -22,12 +22,7 @@ Reason = Annotated[str, typer.Option(help="For the audit trail, which outlives a
 
 
 def _operator() -> "Operator":
-    from portero.accounts.erasure import try_to_resume
-    from portero.accounts.operators import Operator
-
-    repository, settings = open_repository()
-    try_to_resume(repository, settings)
-    return Operator(repository, settings, whoami())
+    return store.operator_of(*open_repository())
 
 
 def _hand_out(number: str, code: str) -> None:

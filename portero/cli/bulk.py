@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portero.cli.console import complain, open_repository, tell, whoami
-from portero.cli.store import reporting_damage
+from portero.cli.console import complain, open_repository, tell
+from portero.cli.store import operator_of, reporting_damage
 from portero.errors import PorteroError
 
 if TYPE_CHECKING:
@@ -48,7 +48,6 @@ def import_(
     """
     from portero.accounts import headings
     from portero.accounts.importing import read_accounts
-    from portero.accounts.operators import Operator
     from portero.accounts.plans import plan_import
 
     repository, settings = open_repository()
@@ -71,7 +70,7 @@ def import_(
         )
 
     if not dry_run:
-        Operator(repository, settings, whoami()).apply(plan, deliver)
+        operator_of(repository, settings).apply(plan, deliver)
     tell(_summary(plan, done=not dry_run))
 
 
@@ -85,7 +84,6 @@ def codes(
 
     Example: portero accounts codes > codes.csv
     """
-    from portero.accounts.operators import Operator
     from portero.accounts.plans import plan_codes
 
     repository, settings = open_repository()
@@ -96,7 +94,7 @@ def codes(
     with reporting_damage() as on_damage:
         plan = plan_codes(repository, replace=replace, on_damage=on_damage)
         if not dry_run:
-            Operator(repository, settings, whoami()).apply(plan, deliver)
+            operator_of(repository, settings).apply(plan, deliver)
         tell(f"{'Would issue' if dry_run else 'Issued'} {len(plan.reissued)} codes.")
 
 

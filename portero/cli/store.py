@@ -4,14 +4,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from portero.cli.console import complain, open_repository, tell, whoami
 from portero.errors import PorteroError
 
+if TYPE_CHECKING:
+    from portero.accounts.operators import Operator
+    from portero.accounts.repository import AccountRepository
+    from portero.config.settings import Settings
+
 _MOST_NAMED = 20
+
+
+def operator_of(repository: "AccountRepository", settings: "Settings") -> "Operator":
+    """A site may have no server running, so commands take up unfinished erasures too."""
+    from portero.accounts.erasure import try_to_resume
+    from portero.accounts.operators import Operator
+
+    try_to_resume(repository, settings)
+    return Operator(repository, settings, whoami())
 
 
 @contextmanager

@@ -117,12 +117,18 @@ def _decoded(path: Path, data: bytes) -> str:
 def _lines(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[Line]:
     """Each record, with the line on which it begins."""
     source: list[str] = []
-    lines = (source.append(line) or line for line in io.StringIO(text, None))  # type: ignore[func-returns-value]
-    reader, begins = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+
+    def lines() -> Iterator[str]:
+        for line in io.StringIO(text, None):
+            source.append(line)
+            yield line
+
+    reader, begins = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1
     try:
         for cells in reader:
             # A quote that is never closed takes in the lines after it, up to the end or the next.
-            if strict and (len(source) > 1 or (cells and cells[-1].endswith("\n"))):
+            # Only such records are read strictly, so that a space after a quote does no harm.
+            if strict and (len(source) > 1 or source[0].count('"') % 2):
                 list(csv.reader(source, reader.dialect, strict=True))
             yield begins, cells
             begins = reader.line_num + 1
