@@ -10,7 +10,18 @@ from typing import Annotated
 
 import typer
 
-from portero.cli import accounts, audio, demo, doctor, evaluate, keys, replay, serve, simulate
+from portero.cli import (
+    accounts,
+    audio,
+    demo,
+    doctor,
+    evaluate,
+    keys,
+    operators,
+    replay,
+    serve,
+    simulate,
+)
 from portero.cli.console import complain
 from portero.errors import PorteroError
 
@@ -40,6 +51,7 @@ for command in (
     app.command()(command)
 app.add_typer(accounts.app, name="accounts")
 app.add_typer(keys.app, name="keys")
+app.add_typer(operators.app, name="operators")
 
 
 def _version(wanted: bool) -> None:

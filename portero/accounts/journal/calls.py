@@ -1,0 +1,92 @@
+"""Every call that has ended, and the search among them."""
+
+from collections.abc import Sequence
+from typing import Self, TypeAlias
+
+from portero.accounts import layout
+from portero.accounts.journal import counts
+from portero.accounts.journal.log import Log, Logged, Page, Term, as_kept, caller_key, same_caller
+from portero.accounts.record import AuditEntry
+from portero.accounts.repository import AccountRepository, Transaction
+
+Moment: TypeAlias = tuple[float, str, str, str]
+"""Seconds into the call, the step, what kind of thing happened, and a key to its text."""
+
+
+class Call(Logged):
+    timeline: tuple[Moment, ...] = ()
+    """It holds nothing that the caller said or keyed."""
+
+    @classmethod
+    def of(cls, entry: AuditEntry, caller: str = "", timeline: Sequence[Moment] = ()) -> Self:
+        return cls(
+            time=entry.time,
+            call=entry.by,
+            account=entry.account,
+            caller=caller,
+            details=entry.details,
+            timeline=tuple(timeline),
+        )
+
+    def detail(self, name: str) -> str:
+        return str(self.details.get(name) or "")
+
+    def terms(self) -> list[Term]:
+        names = (self.call, self.detail("reference"), self.detail("sip_call_id"))
+        return [
+            *super().terms(),
+            *(("reference", name) for name in names),
+            ("outcome", self.detail("outcome")),
+            ("caller alone", "" if self.account else caller_key(self.caller)),  # for erasure
+        ]
+
+
+CALLS = Log("call", Call)
+
+
+def log_call(
+    transaction: Transaction, entry: AuditEntry, caller: str, timeline: Sequence[Moment] = ()
+) -> None:
+    """`entry` is the call's `call_ended`, and `caller` the number that it came from."""
+    transaction.put(layout.CALLS + entry.by, entry)
+    add(transaction, Call.of(entry, as_kept(transaction, entry.account, caller), timeline))
+
+
+def add(transaction: Transaction, call: Call) -> None:
+    CALLS.put(transaction, None, call)
+    counts.add_later(transaction, call)
+
+
+def search(
+    repository: AccountRepository,
+    *,
+    account: str = "",
+    caller: str = "",
+    reference: str = "",
+    outcome: str = "",
+    since: float | None = None,
+    until: float | None = None,
+    after: str = "",
+    limit: int = 50,
+) -> Page[Call]:
+    """A `reference` is a call's id, its SIP Call-ID, or the name that a program gave it."""
+    terms = [
+        ("reference", reference),
+        ("account", account),
+        ("caller", caller_key(caller)),
+        ("outcome", outcome),
+    ]
+    return CALLS.find(
+        repository,
+        terms,
+        only=lambda call: same_caller(call.caller, caller),
+        since=since,
+        until=until,
+        after=after,
+        limit=limit,
+    )
+
+
+def by_id(repository: AccountRepository, call_id: str) -> Call | None:
+    found = CALLS.find(repository, [("reference", call_id)], only=lambda it: it.call == call_id)
+    return next(iter(found.items), None)

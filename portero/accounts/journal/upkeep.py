@@ -1,0 +1,134 @@
+"""What erasure, retention, a restore and an upgrade do to the journal."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from portero.accounts import layout
+from portero.accounts.journal import alerts, calls, counts
+from portero.accounts.journal.alerts import CLOSED, OPEN, Alert
+from portero.accounts.journal.calls import CALLS, Call
+from portero.accounts.journal.log import DERIVED, Log, Logged, caller_key, time_of
+from portero.accounts.keys import Damaged
+from portero.accounts.record import AuditEntry
+from portero.accounts.repository import AccountRepository, Transaction
+
+_LOGS: tuple[Log[Any], ...] = (CALLS, OPEN, CLOSED)
+_READ_UP_TO, _ALL_READ = DERIVED + "trail-read", b"all"
+_TO_FORGET = DERIVED + "forget/"
+_BATCH = 50  # records in one write, which calls wait behind
+_TRAIL_BATCH = 200
+
+T = TypeVar("T")
+
+
+def catch_up(repository: AccountRepository) -> None:
+    """For a server to call every few seconds. Safe on several hosts at once."""
+    _read_trail(repository)
+    counts.add_up(repository)
+
+
+def forget_callers(repository: AccountRepository, number: str, before: float) -> None:
+    """Remove the callers' numbers from an account's calls and alerts, up to its erasure.
+
+    They also go from the calls that those numbers made without reaching any account.
+    """
+    seen = {""}
+
+    def forget(log: Log[Any], transaction: Transaction, position: str) -> None:
+        try:
+            record = log.read(transaction.entries.get, position)
+        except Damaged:  # the number may still be in it
+            transaction.entries.put(log.prefix + position, None)
+        else:
+            if record and record.caller:
+                log.put(transaction, record, record.but(caller=""))
+
+    def earlier(log: Log[Any], field: str, value: str) -> Iterable[str]:
+        return (it for it in log.positions(repository, (field, value)) if time_of(it) <= before)
+
+    for position in earlier(CALLS, "account", number):
+        with suppress(Damaged):
+            call = CALLS.read(repository.vault.get, position)
+            if call and (key := caller_key(call.caller)) not in seen:
+                seen.add(key)
+                alone = earlier(CALLS, "caller alone", key)
+                _in_batches(repository, alone, functools.partial(forget, CALLS))
+    for log in _LOGS:
+        _in_batches(repository, earlier(log, "account", number), functools.partial(forget, log))
+
+
+def expire(repository: AccountRepository, is_old: Callable[[float], bool]) -> None:
+    """Old calls and closed alerts go, but for those of suspended accounts. Daily counts stay."""
+
+    def remove(log: Log[Any], transaction: Transaction, position: str) -> None:
+        with suppress(Damaged):
+            if record := log.read(transaction.entries.get, position):
+                account = repository.account(record.account)
+                if not (account and account.suspended):
+                    log.put(transaction, record, None)
+
+    for log in (CALLS, CLOSED):
+        positions = (key.removeprefix(log.prefix) for key, _ in repository.vault.sealed(log.prefix))
+        old = (position for position in positions if is_old(time_of(position)))
+        _in_batches(repository, old, functools.partial(remove, log))
+
+
+def restore(transaction: Transaction, key: str, value: bytes) -> None:
+    """Take one of a backup's records, if it is missing. The accounts must have come first."""
+    kind = Call if key.startswith(CALLS.prefix) else Alert
+    record = kind.model_validate_json(value)
+    _add_if_missing(transaction, record)
+    with suppress(Damaged):
+        account = transaction.repository.account(record.account) if record.caller else None
+        if account and record.time <= account.erased:
+            transaction.entries.put(_TO_FORGET + account.number, str(account.erased).encode())
+
+
+def after_restore(repository: AccountRepository) -> None:
+    for key, erased in repository.vault.items(_TO_FORGET):
+        forget_callers(repository, key.removeprefix(_TO_FORGET), float(erased))
+        repository.vault.delete(key)
+    repository.vault.delete(_READ_UP_TO)  # the backup may be of format 1
+
+
+def _read_trail(repository: AccountRepository) -> None:
+    """Format 1 kept calls and alerts in the audit trail alone. It is read through once."""
+    vault, start = repository.vault, b""
+    with suppress(Damaged):
+        start = vault.get(_READ_UP_TO) or b""
+    if start == _ALL_READ:
+        return
+
+    def copy(batch: list[tuple[str, bytes]], transaction: Transaction) -> None:
+        for entry in (AuditEntry.model_validate_json(value) for _, value in batch):
+            if entry.event in ("call_ended", "alert"):
+                _add_if_missing(transaction, (Alert if entry.event == "alert" else Call).of(entry))
+        reached = batch[-1][0].removeprefix(layout.AUDIT).encode() if batch else _ALL_READ
+        transaction.entries.put(_READ_UP_TO, reached)
+
+    entries = vault.items(layout.AUDIT, start.decode())
+    while batch := list(itertools.islice(entries, _TRAIL_BATCH)):
+        repository.write("", functools.partial(copy, batch))
+    repository.write("", functools.partial(copy, []))
+
+
+def _add_if_missing(transaction: Transaction, record: Logged) -> None:
+    if isinstance(record, Alert):
+        alerts.add_if_missing(transaction, record)
+    elif isinstance(record, Call) and not CALLS.has(transaction, record.position):
+        calls.add(transaction, record)
+
+
+def _in_batches(
+    repository: AccountRepository, items: Iterable[T], work: Callable[[Transaction, T], None]
+) -> None:
+    def do(batch: list[T], transaction: Transaction) -> None:
+        for each in batch:
+            work(transaction, each)
+
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, _BATCH)):
+        repository.write("", functools.partial(do, batch))
