@@ -221,3 +221,10 @@ def test_an_import_whose_codes_cannot_be_written_adds_nothing(site, tmp_path):
     assert done.returncode == 2
     assert "nothing was changed" in done.stderr
     assert not list(site.accounts())
+
+
+def test_a_phone_is_found_after_the_write_that_first_hid_one_has_failed(site):
+    with pytest.raises(ZeroDivisionError):
+        site.write("test", lambda _: len(site.phone_key(PHONE)) / 0)
+    enrol(site, "1", PHONE)
+    assert AccountRepository.open(load()).tied_to(PHONE) == "1"

@@ -155,3 +155,10 @@ def test_a_mangled_file_is_read_or_refused(path, kind, count):
             refusals.append(str(error))
     assert 0 < len(refusals) < count
     assert all(refusal.startswith(str(path)) for refusal in refusals)
+
+
+def test_a_site_with_an_account_length_gets_its_zeros_back(path):
+    path.write_text("account\n310\n00310\n123456\n")
+    file = read_accounts(path, DialogueSettings(account_length=5), Mapping())
+    assert held(file) == [("00310", "")]
+    assert list(file.doubts) == [3, 4]

@@ -52,6 +52,10 @@ class Enrolment(Record):
     """Of the enrolment's own takes, which are never dropped."""
     fingerprints: tuple[bytes, ...] = Field((), repr=False)
     last_used: float
+    snr: float | None = None
+    """Of its takes, in dB."""
+    caller: str = ""
+    """The alias of the number that it was made from."""
 
 
 class Summary(Record):

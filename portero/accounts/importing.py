@@ -6,7 +6,7 @@ from pathlib import Path
 
 from portero.accounts.account import Account
 from portero.accounts.headings import Columns, Mapping
-from portero.accounts.new_account import NewAccount
+from portero.accounts.new_account import NewAccount, padded
 from portero.accounts.phones import NoCountry
 from portero.config.settings import DialogueSettings
 from portero.errors import PorteroError
@@ -72,7 +72,7 @@ def read_accounts(
             if len(cells) > len(header):
                 raise PorteroError("has more cells than the header has columns")
             new = _new_account(cells, columns)
-            if (earlier := first.setdefault(new.number, line)) != line:
+            if (earlier := first.setdefault(padded(new.number, dialogue), line)) != line:
                 raise PorteroError(f"account {new.number} is at {path}:{earlier} too")
             account = new.checked(dialogue)
         except NoCountry as error:  # the settings' fault, and so not one to skip

@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
-from portero.accounts import erasure, opening
+from portero.accounts import erasure, layout, opening
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import ACCOUNTS, CLOCK, ENROLLED, INDEXES, PHONES, SECRETS
@@ -93,7 +93,7 @@ def repair(repository: AccountRepository, by: str, *, discard: bool = False) -> 
     With `discard`, every damaged entry goes but accounts, which are erased or restored instead.
     """
     found = examine(repository)
-    spare = (*INDEXES, _ALIAS_KEY, CLOCK)
+    spare = (*INDEXES, _ALIAS_KEY, CLOCK, layout.SOURCES, layout.SESSIONS, layout.JOURNAL_INDEX)
     lost = [
         key
         for key in found.damaged

@@ -6,8 +6,13 @@ ENROLLED, PHONES = "enrolled/", "phone/"
 CONVERSATIONS, CONVERSATIONS_OF = "conversation/", "conversation-of/"
 CONVERSATIONS_DUE = "conversation-due/"
 ERASING, CLOCK = "erasing/", "clock"
+WATCHLIST = "watch/"
+JOURNAL_INDEX, SESSIONS = "journal-index/", "session/"
 
 INDEXES = (ENROLLED, PHONES)
 """Can be made again from the accounts."""
-SHORT_LIVED = (SOURCES, CONVERSATIONS, CONVERSATIONS_OF, CONVERSATIONS_DUE, ERASING, CLOCK)
-"""Of no use in another store, or at a later time."""
+SHORT_LIVED = (
+    *(CONVERSATIONS, CONVERSATIONS_OF, CONVERSATIONS_DUE),
+    *(SOURCES, ERASING, CLOCK, WATCHLIST, JOURNAL_INDEX, SESSIONS),
+)
+"""Left out of backups: of no use in another store or at a later time, or not to be kept so long."""

@@ -28,14 +28,20 @@ class NewAccount:
             raise PorteroError(
                 f"{self.number[:50]!r} is not an account number; use 1 to 12 digits, but not 0"
             )
-        if dialogue.open_enrolment and re.fullmatch("99[0-9]{6}", self.number):
+        number = padded(self.number, dialogue)
+        if dialogue.account_length and len(number) > dialogue.account_length:
             raise PorteroError(
-                f"{self.number} is among the numbers kept for open enrolment, 99xxxxxx"
+                f"{number} has more digits than dialogue.account_length, {dialogue.account_length}"
             )
+        if dialogue.open_enrolment and re.fullmatch("99[0-9]{6}", number):
+            raise PorteroError(f"{number} is among the numbers kept for open enrolment, 99xxxxxx")
         phones = checked_phones((self.phone, *self.more_phones), dialogue.country)
-        return Account(
-            number=self.number, label=checked_label(self.label), phones=phones, created=0
-        )
+        return Account(number=number, label=checked_label(self.label), phones=phones, created=0)
+
+
+def padded(number: str, dialogue: DialogueSettings) -> str:
+    """With the leading zeros that callers and spreadsheets leave out, if there is a set length."""
+    return number.zfill(dialogue.account_length or 0)
 
 
 def checked_label(written: str, name: str = "label") -> str:

@@ -35,13 +35,13 @@ def plan_import(
         new, number = row.account, row.account.number
         try:
             stored = repository.account(number)
-            padded = (number.zfill(width) for width in widths if width > len(number))
-            twin = None if stored else next(filter(repository.account, padded), None)
+            alike = {number.lstrip("0").zfill(width) for width in (0, *widths)} - {number}
+            twin = None if stored else next(filter(repository.account, sorted(alike)), None)
         except Damaged as damage:
             plan.doubts[row.line] = str(damage)
             continue
         if twin:
-            plan.doubts[row.line] = f"{number} may be account {twin}, without its leading zeros"
+            plan.doubts[row.line] = f"{number} may be account {twin}, but for its leading zeros"
         elif stored is None:
             plan.added.append(new)
         elif stored.open:

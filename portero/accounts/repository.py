@@ -63,7 +63,9 @@ class AccountRepository:
                 entries.put(layout.CLOCK, known.model_dump_json().encode())
             return known
 
-        self._time = self.vault.transact(advance) if self.home else SiteTime.certain(now)
+        self._time = (
+            self.vault.transact(advance, apart=True) if self.home else SiteTime.certain(now)
+        )
         return self._time
 
     def confirm_clock(self, by: str) -> None:
@@ -133,7 +135,8 @@ class AccountRepository:
                 entries.put(SECRETS + name, value := secrets.token_bytes(32))
             return value
 
-        return self.vault.transact(get_or_make)
+        # Apart, or a secret might be used that a failed transaction never stored.
+        return self.vault.transact(get_or_make, apart=True)
 
     def alias(self, text: str) -> str:
         """Stands for a text in a key, where it would be in the clear."""

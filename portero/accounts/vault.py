@@ -103,19 +103,20 @@ class Vault:
             else:
                 yield key, value
 
-    def transact(self, work: Callable[["VaultTransaction"], T]) -> T:
+    def transact(self, work: Callable[["VaultTransaction"], T], *, apart: bool = False) -> T:
         """Do the work, again if what it read has changed meanwhile, and keep all of it or none.
 
-        A transaction that is begun inside another is a part of it.
+        A transaction that is begun inside another is a part of it, unless it is `apart`.
         """
-        if outer := getattr(self._thread, "transaction", None):
+        outer = getattr(self._thread, "transaction", None)
+        if outer and not apart:
             return work(outer)
         for _ in range(_RETRIES):
             transaction = self._thread.transaction = VaultTransaction(self)
             try:
                 result = work(transaction)
             finally:
-                self._thread.transaction = None
+                self._thread.transaction = outer
             if transaction.commit():
                 for action in transaction.afterwards:
                     action()

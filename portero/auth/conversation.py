@@ -108,7 +108,9 @@ class Conversation:
 
     def start(self) -> Iterator[Output]:
         self._services.cohort.refresh()
-        account = self.info.account or self._services.repository.tied_to(self.info.caller)
+        account = self.info.account or self._services.repository.tied_to(
+            self.info.caller, self._services.settings.dialogue.country
+        )
         self._note_before(account)
         yield Pause(self._authenticator.accounts.delay())
         yield from self._run(Found(account) if account else Signal.DONE, None)

@@ -1,6 +1,7 @@
 """portero accounts"""
 
 from datetime import datetime
+from json import dumps
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from portero.cli.console import Json, open_repository, tell, whoami
 
 if TYPE_CHECKING:
     from portero.accounts.operators import Operator
+    from portero.accounts.record import Record
 
 app = typer.Typer(
     help="Add, inspect and erase accounts.",
@@ -26,9 +28,11 @@ def _operator() -> "Operator":
 
 
 def _hand_out(number: str, code: str) -> None:
+    from portero.accounts.new_account import padded
     from portero.config.sources import load
 
-    days = load().store.code_days
+    settings = load()
+    number, days = padded(number, settings.dialogue), settings.store.code_days
     tell(f"The code for account {number}, good for {days:g} days. Call, and press 2 at the menu.")
     print(code)
 
@@ -132,7 +136,7 @@ def list_(json: Json = False) -> None:
         for account in repository.accounts(on_damage=on_damage):
             it = account.summary(repository.clock())
             row = f"{it.number:13} {it.state:19} {_when(it.last_used):20} {it.label}"
-            print(it.model_dump_json() if json else row.rstrip())
+            print(_json(it) if json else row.rstrip())
 
 
 @app.command()
@@ -144,7 +148,7 @@ def show(number: Number, json: Json = False) -> None:
     repository, _ = open_repository()
     summary = repository.existing(number).summary(repository.clock())
     if json:
-        print(summary.model_dump_json())
+        print(_json(summary))
     else:
         for name, value in summary:
             if value not in (None, "", ()) and name != "phone":
@@ -157,7 +161,7 @@ def show(number: Number, json: Json = False) -> None:
         for entry in repository.trail(number, on_damage):
             details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
             row = f"{_when(entry.time)}  {entry.event:12} {entry.by:18} {details}"
-            print(entry.model_dump_json() if json else row.rstrip())
+            print(_json(entry) if json else row.rstrip())
 
 
 @app.command()
@@ -192,6 +196,11 @@ for command in (
     store.confirm_clock,
 ):
     app.command()(command)
+
+
+def _json(record: "Record") -> str:
+    """In ASCII, so that it is still JSON in any locale."""
+    return dumps(record.model_dump(mode="json"), separators=(",", ":"))
 
 
 def _when(time: float | None) -> str:
