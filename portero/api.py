@@ -1,14 +1,17 @@
 """The Python API."""
 
+import logging
 import os
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from portero.accounts import expiry
 from portero.accounts.account import Summary
 from portero.accounts.operators import NewAccount, Operator
-from portero.accounts.record import AuditEntry
+from portero.accounts.record import DAY, AuditEntry
 from portero.accounts.repository import AccountRepository
 from portero.auth import token
 from portero.auth.comparison import Comparison, compare
@@ -20,8 +23,11 @@ from portero.auth.view import ConversationView, Question
 from portero.codecs.utterances import AudioSource, read_utterance
 from portero.config.settings import Settings
 from portero.config.sources import given, load
+from portero.errors import PorteroError
 
 __all__ = ["Accounts", "Comparison", "Conversation", "Portero", "Question", "Settings"]
+
+log = logging.getLogger(__name__)
 
 
 class Portero:
@@ -38,6 +44,7 @@ class Portero:
         self._repository = AccountRepository.open(self.settings)
         self.accounts = Accounts(self._repository, self.settings)
         self._loading = threading.Lock()
+        self._next_expiry = 0.0
         self._loaded: tuple[Services, Engines] | None = None
 
     def __enter__(self) -> Self:
@@ -99,7 +106,22 @@ class Portero:
     def _start(self, request: Request) -> "Conversation":
         conversations = self._conversations()
         conversations.expire()
+        self._expire_records()
         return Conversation(conversations, conversations.start(request))
+
+    def _expire_records(self) -> None:
+        """Where no server runs, nothing else would remove what has been kept long enough."""
+        with self._loading:
+            if due := time.monotonic() >= self._next_expiry:
+                self._next_expiry = time.monotonic() + DAY / 4
+        if due:
+            threading.Thread(target=self._expire, daemon=True).start()
+
+    def _expire(self) -> None:
+        try:
+            expiry.expire(self._repository, self.settings)
+        except PorteroError as error:
+            log.warning("%s", error)
 
     def _conversations(self) -> StoredConversations:
         return StoredConversations(*self._engines())

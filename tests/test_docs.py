@@ -1,5 +1,6 @@
 """The docs say what the product does: their examples are run, and their links followed."""
 
+import itertools
 import re
 import shlex
 import shutil
@@ -10,8 +11,11 @@ import zipfile
 import pytest
 
 from docs.generate import pages
+from portero.auth.fusion import Reason
 from portero.codecs import files
+from portero.codecs.audio import RATE
 from portero.config.sources import load
+from portero.dialogs.state import Outcome
 from portero.languages.language import language
 from portero.simulation.voices import Splicer
 from tests.callers import PIN, enrol_at_home
@@ -60,7 +64,45 @@ def test_the_commands_run(page, tmp_path, neural):
             (tmp_path / name).write_text("speaker\tpath\na\tpin.wav\n")
     for line in re.findall(r"^portero (.*)", "".join(blocks(page, "sh")), re.M):
         words = shlex.split(line, comments=True)
+        if "add-occasion" in words:
+            portero("accounts", "erase", "1001")
+            enrol_at_home()
         portero(*words, *["--help"] * (words[0] in TESTED_ELSEWHERE), cwd=tmp_path)
+
+
+@pytest.mark.parametrize("speech", ["real", "synthetic"])
+def test_the_python_example_enrols_a_voice_lets_it_in_and_keeps_another_out(
+    speech, request, capsys, engines
+):
+    if speech == "real":
+        request.getfixturevalue("neural")
+        say, takes = request.getfixturevalue("say"), itertools.count()
+        people = {"owner": "theo", "stranger": "george"}
+
+        def record(voice, digits):
+            return say(people[voice], digits, next(takes)), RATE
+    else:
+        splicer = Splicer(language("en"), ROOT)
+
+        def record(voice, digits):
+            return splicer(digits, "alto" if voice == "owner" else "bass"), RATE
+
+    [example] = blocks(ROOT / "docs/python.md", "python")
+    exec(example, {"record": record})
+    assert capsys.readouterr().out.split() == ["enrolled", "granted", "denied"]
+
+
+def test_every_reason_and_outcome_is_explained():
+    page = (ROOT / "docs/reasons.md").read_text()
+    assert [code for code in (*Reason, *Outcome) if f"`{code}`" not in page] == []
+
+
+def test_every_file_that_the_architecture_names_is_there():
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    assert named
+    assert [
+        name for name in named if not list(ROOT.glob(f"*/{name}")) and not (ROOT / name).exists()
+    ] == []
 
 
 def test_every_command_has_an_example_in_its_help():

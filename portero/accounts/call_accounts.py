@@ -200,7 +200,9 @@ class CallAccounts:
 
         return self._write(change)
 
-    def end(self, number: str, details: Details) -> None:
+    def end(
+        self, number: str, details: Details, outline: Sequence[tuple[float, str, str, str]]
+    ) -> None:
         def note(transaction: Transaction) -> None:
             # A number that is no account may be a PIN, keyed at the wrong question.
             account = number if number and transaction.account(number) else ""

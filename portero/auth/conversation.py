@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 
 from portero.accounts.account import Account
 from portero.accounts.record import Details
-from portero.auth import token
+from portero.auth import outline, token
 from portero.auth.authenticator import Authenticator
 from portero.auth.call_info import CallInfo
 from portero.auth.evidence import Evidence
@@ -107,6 +107,7 @@ class Conversation:
         return self._dialogue.step
 
     def start(self) -> Iterator[Output]:
+        self._progress.started = self._services.repository.clock()
         self._services.cohort.refresh()
         account = self.info.account or self._services.repository.tied_to(
             self.info.caller, self._services.settings.dialogue.country
@@ -120,7 +121,8 @@ class Conversation:
         evidence = answer if isinstance(answer, Evidence) else None
         if evidence:
             self._authenticator.hear(evidence)
-        return self._run(event_of(answer), evidence)
+        self._note("caller", outline.of_answer(event := event_of(answer)))
+        return self._run(event, evidence)
 
     def settle(self, seconds: Seconds) -> None:
         """Close any open attempt, and store the outcome. Call it once."""
@@ -133,7 +135,9 @@ class Conversation:
             "last_step": self._dialogue.last_question,
         }
         self._authenticator.accounts.end(
-            dialogue.account, details | self._progress.details | self._verdict_time
+            dialogue.account,
+            details | self._progress.details | self._verdict_time,
+            self._progress.outline,
         )
 
     def result(self) -> ConversationResult:
@@ -155,7 +159,10 @@ class Conversation:
             for action in actions:
                 if isinstance(action, Transfer):
                     yield self._handover(action)
-                elif isinstance(action, Say | Ask | HangUp):
+                elif isinstance(action, Say | Ask):
+                    self._note("portero", outline.of_prompts(action))
+                    yield action
+                elif isinstance(action, HangUp):
                     yield action
                 elif done := self._do(action, evidence):
                     event = done.event
@@ -176,7 +183,13 @@ class Conversation:
             )
             if event is not Signal.DOUBT:
                 log.info("verdict %s", event, extra={"call": self.info.id, "details": details})
+        self._note(*outline.of_task(task, event, details))
         return TaskDone(task, event, took, details)
+
+    def _note(self, kind: outline.Kind, text: str) -> None:
+        if text:
+            seconds = round(self._services.repository.clock() - self._progress.started, 1)
+            self._progress.outline.append(outline.OutlineEntry(seconds, self.step, kind, text))
 
     def _note_before(self, number: str) -> None:
         if number and self._services.settings.recordings.folder and number not in self._before:

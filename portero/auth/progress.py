@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator
 from portero.accounts.account import Purpose
 from portero.accounts.call_accounts import AttemptRecord
 from portero.accounts.record import Details, Record
+from portero.auth.outline import OutlineEntry
 from portero.engines.speaker.voiceprint import SpeakerStats
 
 
@@ -44,6 +45,8 @@ class Progress(Record):
 
     consent: str | None = None
     """The terms that a trusted program says were agreed to. A caller hears the notice instead."""
+    started: float = 0
+    outline: list[OutlineEntry] = Field(default_factory=list)
     codes: dict[Purpose, str] = Field(default_factory=dict)
     """The valid code that the caller gave, under its purpose."""
     attempt: Attempt | None = None

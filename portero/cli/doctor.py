@@ -32,7 +32,7 @@ def doctor() -> None:
 
 
 def _of_the_site() -> Iterator[Check]:
-    from portero.accounts.vault import Vault
+    from portero.accounts import integrity
     from portero.codecs.channel import Channel
     from portero.config.settings import default_home
     from portero.config.sources import load, settings_file
@@ -54,11 +54,6 @@ def _of_the_site() -> Iterator[Check]:
     except PorteroError:
         return  # the check above says why
 
-    def store() -> object:
-        if settings.store.redis is None and not (settings.home / "portero.db").exists():
-            return f"none yet; one will be made in {settings.home}"
-        return Vault.open(settings).store
-
     def prompts() -> str:
         Prompts(settings.dialogue)
         return ", ".join(settings.dialogue.languages)
@@ -67,7 +62,7 @@ def _of_the_site() -> Iterator[Check]:
         check_free(settings.sip.listen)
         return f"{settings.sip.listen} is free"
 
-    yield Check("store", store, needed=True)
+    yield Check("store", lambda: integrity.check_site(settings), needed=True)
     yield Check("prompts", prompts, needed=True)
     yield Check("SIP port", port)
 
