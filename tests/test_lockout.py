@@ -246,3 +246,10 @@ def test_an_occasion_takes_the_code_and_the_pin_and_erases_nothing():
         assert (after.pin, after.consented) == (before.pin, before.consented)
         assert after.voiceprint != before.voiceprint
         play(site, GET_IN)
+
+
+def test_a_verdict_says_whether_the_call_came_from_the_enrolments_phone():
+    with runner("accounts: [{number: 1001}]") as site:
+        play(site, ENROL, "enrolled", caller="+34910000001")
+        calls = [play(site, GET_IN, caller=each) for each in ("+34910000001", "+34600000002", "")]
+    assert [each.details["other_phone"] for each in calls] == [False, True, None]

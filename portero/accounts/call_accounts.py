@@ -66,6 +66,10 @@ class CallAccounts:
             webhook,
         )
 
+    def caller_alias(self) -> str:
+        """Stands for the caller's number, if there is one."""
+        return self._caller and self._repository.alias(self._caller)
+
     def delay(self) -> float:
         return self._write(self._throttle.delay)
 

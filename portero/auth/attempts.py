@@ -2,6 +2,7 @@
 
 from portero.accounts.account import Enrolment
 from portero.accounts.call_accounts import AttemptRecord, CallAccounts, Penalty, is_same_enrolment
+from portero.accounts.record import Details
 from portero.accounts.repository import AccountRepository
 from portero.auth.evidence import Evidence
 from portero.auth.fusion import PIN_NOT_ASKED, Reason, Verdict, decide
@@ -10,6 +11,7 @@ from portero.auth.voice_check import VoiceCheck
 from portero.codecs.audio import Seconds
 from portero.dialogs.actions import Verify
 from portero.dialogs.events import Signal
+from portero.engines.speaker.voiceprint import pooled
 
 ATTEMPT_LIFE: Seconds = 90
 """From the first random digits. It allows three tries at each of two strings."""
@@ -67,7 +69,7 @@ class Attempts:
             attempt = attempt.but(answers=(*attempt.answers, evidence.stats), fresh=fresh)
         late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
         verdict = self._verdict(attempt, enrolment, *[Reason.EXPIRED] * late)
-        progress.attempt, progress.details = attempt, verdict.details()
+        progress.attempt, progress.details = attempt, self._details(attempt, enrolment, verdict)
         if verdict.granted and task.enough:
             if (refusal := self._grant(attempt)) is None:
                 return Signal.GRANTED
@@ -81,8 +83,9 @@ class Attempts:
     def abandon(self) -> None:
         """Settle the attempt that is open, if any: the caller has hung up, or given up."""
         if attempt := self._progress.attempt:
-            verdict = self._verdict(attempt, self.enrolment_of(attempt.record), Reason.ABANDONED)
-            self._progress.details = verdict.details()
+            enrolment = self.enrolment_of(attempt.record)
+            verdict = self._verdict(attempt, enrolment, Reason.ABANDONED)
+            self._progress.details = self._details(attempt, enrolment, verdict)
             self._deny(attempt, verdict)
 
     def enrolment_of(self, record: AttemptRecord) -> Enrolment | None:
@@ -106,6 +109,18 @@ class Attempts:
             obstacles=[*obstacles, *more],
             lenient="occasion" in self._progress.codes,
         )
+
+    def _details(self, attempt: Attempt, enrolment: Enrolment | None, verdict: Verdict) -> Details:
+        """With what helps a help desk to explain the verdict."""
+        if not (enrolment and attempt.speech):
+            return verdict.details()
+        speech, caller = pooled(attempt.speech), self._accounts.caller_alias()
+        return verdict.details() | {
+            "speech_seconds": round(speech.seconds, 1),
+            "snr": round(speech.snr, 1),
+            "enrolment_snr": enrolment.snr,
+            "other_phone": caller != enrolment.caller if caller and enrolment.caller else None,
+        }
 
     def _grant(self, attempt: Attempt) -> str | None:
         progress, code = self._progress, self._progress.codes.get("occasion")

@@ -15,6 +15,7 @@ from portero.auth.voice_check import VoiceCheck
 from portero.dialogs import actions
 from portero.dialogs.events import Event, Found, Signal
 from portero.engines.recognition import names
+from portero.engines.speaker.voiceprint import pooled
 from portero.languages.language import language
 
 _CODE_SIGNALS = {
@@ -97,6 +98,8 @@ class Authenticator:
             voiceprint=self.voice.enrol(progress.takes),
             first_fingerprints=tuple(progress.fingerprints),
             last_used=now,
+            snr=round(pooled(progress.takes).snr, 1),
+            caller=self.accounts.caller_alias(),
         )
         code = None if progress.consent else progress.codes.get("enrol", "")
         number = self.accounts.enrol(task.account, code, enrolment, self._notice(task.language))
