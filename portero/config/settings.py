@@ -75,6 +75,15 @@ class DecisionSettings(Section):
     learning: bool = Field(True, description="Let confident grants update the voiceprint.")
 
 
+class WatchlistSettings(Section):
+    enabled: bool = Field(
+        False, description="Keep the voiceprints of impostors, who have not consented."
+    )
+    days: float = Field(
+        90, gt=0, le=3650, description="How long one is kept after its last attack."
+    )
+
+
 class Route(Section):
     service: SipUri | None = Field(None, description="Where a granted call goes.")
     agent: SipUri | None = Field(None, description="Where a caller goes who cannot get in.")
@@ -96,6 +105,7 @@ class Settings(Section):
     """The state folder. The settings file is found through it, and so cannot set it."""
     dialogue: DialogueSettings = Field(default_factory=DialogueSettings)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
+    watchlist: WatchlistSettings = Field(default_factory=WatchlistSettings)
     sip: SipSettings = Field(default_factory=SipSettings)
     route: Route = Field(default_factory=Route)
     dialled: dict[str, Route] = Field({}, description="Routes for particular dialled numbers.")
