@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import pytest
 from redis import Redis
 
-from portero.accounts import backup, erasure
+from portero.accounts import backup, erasure, journal
 from portero.accounts.repository import AccountRepository
 from portero.config.sources import load
 from portero.errors import StoreDown
@@ -134,3 +134,24 @@ def test_a_damaged_accounts_conversations_and_phone_go_with_it(home):
     assert {key for key, _ in site.vault.sealed("conversation")} == set(keys[2:])
     assert not list(site.vault.sealed("phone/"))
     assert (home / "erasures.txt").stat().st_mode & 0o777 == 0o600
+
+
+def test_callers_numbers_go_with_an_account_and_no_restore_brings_them_back(home, tmp_path):
+    def calls_with_a_number():
+        site = AccountRepository.open(load())
+        return [b"910000001" in value for _, value in site.vault.items(journal.RECORDS)]
+
+    def end(transaction):
+        entry = transaction.note("call_ended", "1001", outcome="granted")
+        journal.log_call(transaction, entry, "+34910000001")
+
+    enrol(site := AccountRepository.open(load()))
+    site.write("a-call", end)
+    backup.back_up(site, "test", tmp_path / "backup")
+    assert calls_with_a_number() == [True]
+    operator(site).erase("1001")
+    assert calls_with_a_number() == [False]
+    del site
+    (home / "portero.db").unlink()
+    portero("accounts", "restore", tmp_path / "backup")
+    assert calls_with_a_number() == [False]

@@ -162,3 +162,16 @@ def test_a_site_with_an_account_length_gets_its_zeros_back(path):
     file = read_accounts(path, DialogueSettings(account_length=5), Mapping())
     assert held(file) == [("00310", "")]
     assert list(file.doubts) == [3, 4]
+
+
+def test_a_long_import_that_is_cut_short_is_finished_by_running_it_again(site, path, monkeypatch):
+    def taken_meanwhile(codes):
+        printed.update(codes)
+        enrol(site, "4")
+
+    monkeypatch.setattr("portero.accounts.operators._CODES_AT_ONCE", 2)
+    file, printed = read(path, "account\n1\n2\n3\n4\n5\n"), {}
+    with pytest.raises(PorteroError, match="2 of the codes are stored"):
+        operator(site).apply(plan_import(site, file), taken_meanwhile)
+    operator(site).apply(plan_import(site, file), printed.update)
+    assert all(site.existing(number).code.secret.matches(printed[number]) for number in "1235")

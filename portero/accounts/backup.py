@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from portero.accounts import backup_file
+from portero.accounts import backup_file, journal
 from portero.accounts.account import Account
 from portero.accounts.erasure import EXPIRED
 from portero.accounts.keys import Damaged, Keyring
@@ -63,12 +63,11 @@ def restore(
     if vault.transact(functools.partial(_merge_secrets, secrets, in_use)):
         log.warning("this site keeps its own key for tokens, which is not the backup's")
     entries = backup_file.read(path, vault.keyring, on_damage)
-    while batch := list(itertools.islice(entries, _BATCH)):
-        counts.update(
-            repository.write(
-                by, lambda transaction: [_merge(transaction, *each, erased) for each in batch]
-            )
-        )
+    # One kind of entry is stored before the next, since the journal's look their accounts up.
+    for _, kind in itertools.groupby(entries, lambda entry: entry[0].partition("/")[0]):
+        while batch := list(itertools.islice(kind, _BATCH)):
+            counts.update(repository.write(by, functools.partial(_merge_all, batch, erased)))
+    journal.after_restore(repository)
     repository.write(
         by, lambda transaction: transaction.note("restored", "", accounts=counts["restored"])
     )
@@ -86,7 +85,16 @@ def _merge_secrets(secrets: dict[str, bytes], in_use: bool, entries: VaultTransa
     return _TOKEN_KEY in secrets and entries.get(_TOKEN_KEY) != secrets[_TOKEN_KEY]
 
 
+def _merge_all(
+    batch: list[tuple[str, bytes]], erased: dict[str, float], transaction: Transaction
+) -> list[str]:
+    return [_merge(transaction, key, value, erased) for key, value in batch]
+
+
 def _merge(transaction: Transaction, key: str, value: bytes, erased: dict[str, float]) -> str:
+    if key.startswith(journal.RECORDS):
+        journal.restore(transaction, key, value)
+        return "other"
     if not key.startswith(ACCOUNTS):
         if _sound(transaction.entries, key) is None:
             transaction.entries.put(key, value)

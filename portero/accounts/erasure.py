@@ -1,7 +1,7 @@
 """Erasure. The record goes in one write, which also notes that its traces have still to go.
 
-The traces are recordings, and old copies in the store's own files. The note stays until they are
-gone, so an erasure that is cut short is taken up again.
+The traces are recordings, callers' numbers in the journal, and old copies in the store's own files.
+The note stays until they are gone, so an erasure that is cut short is taken up again.
 """
 
 import functools
@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from portero.accounts import journal
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import CONVERSATIONS, CONVERSATIONS_OF, ERASING
@@ -96,6 +97,10 @@ def resume(repository: AccountRepository, settings: Settings, seconds: float = 1
     steps: list[Callable[[], object]] = [
         lambda: _remove_earlier_recordings(repository, settings, pending),
         lambda: _record(ledger, pending),
+        *(
+            functools.partial(journal.forget_callers, repository, it.number, it.changed)
+            for it in pending
+        ),
         lambda: vault.store.scrub(seconds),
     ]
     problems = [problem for step in steps if (problem := _failure(step))]

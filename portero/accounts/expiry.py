@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 
-from portero.accounts import erasure
+from portero.accounts import erasure, journal
 from portero.accounts.account import UNUSED_LIFE, Account
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import AUDIT, CALLS, SOURCES
@@ -37,6 +37,8 @@ def expire(repository: AccountRepository, settings: Settings) -> None:
     old = itertools.chain(_old_notes(repository, time), _old_trail(repository, settings, time))
     while keys := list(itertools.islice(old, _BATCH)):
         repository.vault.delete(*keys)
+    if days := settings.store.audit_days:
+        journal.expire(repository, lambda when: time.has_passed(when, days * DAY))
     erasure.resume(repository, settings)
 
 

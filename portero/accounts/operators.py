@@ -1,9 +1,8 @@
 """What an operator does to accounts."""
 
 import functools
-import itertools
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from portero.accounts import erasure
@@ -20,7 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = ["OPEN_RANGE", "NewAccount", "Operator"]
 
-_BATCH = 100
+# Calls wait behind a write. They also change enrolled accounts, which makes an edit start again.
+_CODES_AT_ONCE, _EDITS_AT_ONCE = 5000, 100
 
 
 class Operator:
@@ -86,31 +86,40 @@ class Operator:
         erasure.erase(self._repository, self._settings, self._name, number, finish=False)
         erasure.resume(self._repository, self._settings, seconds=10)
 
-    def apply(self, plan: "Plan", deliver: Callable[[Mapping[str, str]], object]) -> None:
+    def apply(
+        self,
+        plan: "Plan",
+        deliver: Callable[[Mapping[str, str]], object],
+        progress: Callable[[range], Iterable[int]] = iter,
+    ) -> None:
         """`deliver` gets each account's code before anything is stored. If it fails, nothing is."""
-        numbers = [*(new.number for new in plan.added), *plan.reissued]
+        added, edited = {new.number: new for new in plan.added}, list(plan.edited)
+        numbers = [*added, *plan.reissued]
         codes = {number: _code() for number in numbers}
 
-        def issue(transaction: Transaction) -> None:
-            for new in plan.added:
-                self._add(transaction, new, codes[new.number])
-            for number in plan.reissued:
-                self._code_to_enrol(transaction, number, codes[number])
+        def issue(start: int, transaction: Transaction) -> None:
+            for number in numbers[start : start + _CODES_AT_ONCE]:
+                if number in added:
+                    self._add(transaction, added[number], codes[number])
+                else:
+                    self._code_to_enrol(transaction, number, codes[number])
 
-        def edit(numbers: Sequence[str], transaction: Transaction) -> None:
-            for account in map(transaction.existing, numbers):
+        def edit(start: int, transaction: Transaction) -> None:
+            for account in map(transaction.existing, edited[start : start + _EDITS_AT_ONCE]):
                 if not (account.is_blank or account.suspended):  # as it may be, since the plan
                     _edit(transaction, account, plan.edited[account.number])
 
         deliver(codes)
-        try:
-            self._repository.write(self._name, issue)
-        except PorteroError as error:
-            raise type(error)(f"{error}. Do not send these codes; run it again") from None
-        # A few at a time, since calls change these accounts too.
-        edited = iter(plan.edited)
-        while batch := list(itertools.islice(edited, _BATCH)):
-            self._repository.write(self._name, functools.partial(edit, batch))
+        for start in progress(range(0, len(numbers), _CODES_AT_ONCE)):
+            try:
+                self._repository.write(self._name, functools.partial(issue, start))
+            except PorteroError as error:
+                raise type(error)(
+                    f"{error}. {start} of the codes are stored; run it again for the others, and"
+                    " send an account only the last code that was printed for it"
+                ) from None
+        for start in progress(range(0, len(edited), _EDITS_AT_ONCE)):
+            self._repository.write(self._name, functools.partial(edit, start))
 
     def _set_suspended(self, number: str, suspended: bool, reason: str) -> None:
         details = {"reason": checked_label(reason, "reason")} if reason else {}

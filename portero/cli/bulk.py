@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portero.cli.console import complain, open_repository, tell
+from portero.cli.console import complain, open_repository, progress, tell
 from portero.cli.store import operator_of, reporting_damage
 from portero.errors import PorteroError
 
@@ -42,7 +42,7 @@ def import_(
     ] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Add a file's new accounts, all or none, and print their codes beside its other columns.
+    """Add a file's new accounts, and print their codes beside its other columns.
 
     Example: portero accounts import accounts.csv > codes.csv
     """
@@ -70,7 +70,7 @@ def import_(
         )
 
     if not dry_run:
-        operator_of(repository, settings).apply(plan, deliver)
+        operator_of(repository, settings).apply(plan, deliver, _progress)
     tell(_summary(plan, done=not dry_run))
 
 
@@ -94,8 +94,12 @@ def codes(
     with reporting_damage() as on_damage:
         plan = plan_codes(repository, replace=replace, on_damage=on_damage)
         if not dry_run:
-            operator_of(repository, settings).apply(plan, deliver)
+            operator_of(repository, settings).apply(plan, deliver, _progress)
         tell(f"{'Would issue' if dry_run else 'Issued'} {len(plan.reissued)} codes.")
+
+
+def _progress(writes: range) -> Iterable[int]:
+    return progress(writes, "storing", len(writes))
 
 
 def _summary(plan: "Plan", *, done: bool) -> str:
