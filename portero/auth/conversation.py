@@ -86,6 +86,7 @@ class Conversation:
         self._authenticator = Authenticator(services, info, progress)
         self._before: dict[str, Account | None] = {}
         self._names: dict[str, bytes] = {}
+        self._looked_up: set[str] = set()
         self._verdict_time: Details = {}
 
     @classmethod
@@ -112,6 +113,7 @@ class Conversation:
         account = self.info.account or self._services.repository.tied_to(
             self.info.caller, self._services.settings.dialogue.country
         )
+        self._looked_up = {account} - {self.info.account}
         self._note_before(account)
         yield Pause(self._authenticator.accounts.delay())
         yield from self._run(Found(account) if account else Signal.DONE, None)
@@ -175,6 +177,7 @@ class Conversation:
             return None
         took, details = time.perf_counter() - start, {}
         if isinstance(task, FindName) and isinstance(event, Found):
+            self._looked_up.add(event.account)
             self._names[event.account] = self._services.cohort.sample.names[event.account]
         if isinstance(task, Verify):
             details, self._verdict_time = (
@@ -207,8 +210,11 @@ class Conversation:
                         self._services.repository, granted.account, self.info, target
                     )
                 }
-            # The caller's side may see these, so they are the same whatever went wrong.
-            told = {ACCOUNT_HEADER: self._dialogue.account, CALL_HEADER: self.info.id}
-            return {name: value for name, value in told.items() if value}
+            # A REFER shows these to the caller's side. So they are the same whatever went wrong,
+            # and have no account that was found by the caller's phone or name.
+            account = self._dialogue.account
+            if not account or (account in self._looked_up and route.transfer == "refer"):
+                return {CALL_HEADER: self.info.id}
+            return {CALL_HEADER: self.info.id, ACCOUNT_HEADER: account}
 
         return Handover(transfer, target, headers, route.transfer == "bridge")

@@ -23,7 +23,7 @@ def simulate(
     audio: Annotated[
         bool, typer.Option("--audio", help="As audio, through the real engines.")
     ] = False,
-    sip: Annotated[bool, typer.Option("--sip", help="Over SIP, to a throw-away server.")] = False,
+    sip: Annotated[bool, typer.Option("--sip", help="Over SIP, to a temporary server.")] = False,
     server: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Over SIP, to a running server.")
     ] = None,

@@ -1,5 +1,1 @@
-"""What Portero makes of audio.
-
-Words: `whisper` → `recogniser` → `search`, and `names`. Voices: `campp` and `supervector` →
-`voices`, against a `cohort` → `fusion` → `decision`. Freshness: `replay`.
-"""
+"""What Portero makes of audio: where the speech is, its words, its voice, and its fingerprint."""

@@ -33,7 +33,7 @@ _HEARD = "ask_account ask_pin repeat repeat_more granted denied goodbye"
 _AGAIN = ("no_input", "no_number", "wrong_length", "wrong_digits")
 RIGHT, BUSY = "right", "turned away as busy"
 _ATTENTION: Seconds = 0.1  # how often a caller listens to what has come
-_ONE_AT_A_TIME = threading.Lock()  # or listeners would crowd the metronome out of the interpreter
+_ONE_AT_A_TIME = threading.Lock()  # or listeners would keep the pacer out of the interpreter
 
 
 class Timings(NamedTuple):

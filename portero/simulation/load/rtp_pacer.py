@@ -11,13 +11,13 @@ from typing import Self
 from portero.codecs.audio import FRAME_TIME, Audio, Seconds, silence
 from portero.simulation.load.phone import Phone
 
-_BEATS = 5  # in a frame: real phones are not in step, and that costs a server more
+_SLOTS = 5  # in a frame: real phones are not in step, and that costs a server more
 _QUIET = silence(FRAME_TIME)
 
 
 class RtpPacer:
     def __init__(self) -> None:
-        self._beats: list[dict[Phone, deque[Audio]]] = [{} for _ in range(_BEATS)]
+        self._slots: list[dict[Phone, deque[Audio]]] = [{} for _ in range(_SLOTS)]
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run)
         self.lost: Seconds = 0
@@ -35,22 +35,22 @@ class RtpPacer:
     def send_queue(self, phone: Phone) -> Iterator[deque[Audio]]:
         """The frames that the phone is to send. It sends silence when there are none."""
         with self._lock:
-            beat = min(self._beats, key=len)
-            beat[phone] = deque()
+            slot = min(self._slots, key=len)
+            slot[phone] = deque()
         try:
-            yield beat[phone]
+            yield slot[phone]
         finally:
             with self._lock:
-                del beat[phone]
+                del slot[phone]
 
     def _run(self) -> None:
         tick = time.monotonic()
-        for beat in itertools.cycle(self._beats):
+        for slot in itertools.cycle(self._slots):
             with self._lock:
-                for phone, send_queue in beat.items():
+                for phone, send_queue in slot.items():
                     phone.speak(send_queue.popleft() if send_queue else _QUIET)
             # After a stall it sends no burst, which would stay in the far end's jitter buffer.
             late = max(time.monotonic() - tick - 2 * FRAME_TIME, 0)
-            tick, self.lost = tick + late + FRAME_TIME / _BEATS, self.lost + late
+            tick, self.lost = tick + late + FRAME_TIME / _SLOTS, self.lost + late
             if self._stopping.wait(tick - time.monotonic()):
                 return
