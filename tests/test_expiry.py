@@ -12,6 +12,7 @@ from portero.accounts.layout import CALLS
 from portero.accounts.operators import NewAccount
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
+from portero.accounts.watchlist import Watchlist
 from portero.config.sources import load
 from portero.errors import PorteroError
 from tests.stores import change, enrol, enrolment, events, format_1_site, note, operator
@@ -54,6 +55,14 @@ def test_a_site_that_runs_normally_expires_each_thing_in_its_time(site):
     run_for(site, 6)
     assert site.existing("1001").enrolment is None
     assert events(site) == ["added", "code_issued", "enrolled", "first", "expired"]
+
+
+def test_a_watched_voice_goes_in_its_time_though_the_watchlist_is_off(site):
+    Watchlist(site, days=10).note_attack(None, b"a voiceprint", "1001", "a-call")
+    run_for(site, 9)
+    assert list(site.vault.sealed("watch/voice/"))
+    run_for(site, 3)
+    assert not list(site.vault.sealed("watch/voice/"))
 
 
 def test_starts_with_the_clock_four_years_ahead_destroy_nothing(site, clock, monkeypatch, caplog):

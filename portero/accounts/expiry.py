@@ -13,6 +13,7 @@ from portero.accounts.record import DAY, AuditEntry, Record
 from portero.accounts.repository import AccountRepository, written_at
 from portero.accounts.site_time import SiteTime
 from portero.accounts.vault import warn
+from portero.accounts.watchlist import Watchlist
 from portero.config.settings import Settings
 from portero.private_files import remove_abandoned
 
@@ -28,12 +29,13 @@ class _Dated(Record):
 
 
 def expire(repository: AccountRepository, settings: Settings) -> None:
-    """Unused voiceprints, and old recordings, notes of calls and audit entries."""
+    """Unused and watched voiceprints, and old recordings, notes of calls and audit entries."""
     time = repository.site_time()
     if time.doubt:
         log.warning("%s", time.doubt)
     _recordings(repository, settings, time)
     _voiceprints(repository, settings, time)
+    Watchlist(repository, settings.watchlist.days).expire()
     old = itertools.chain(_old_notes(repository, time), _old_trail(repository, settings, time))
     while keys := list(itertools.islice(old, _BATCH)):
         repository.vault.delete(*keys)
