@@ -8,6 +8,7 @@ from pydantic import Field
 
 from portero.config.fields import Names, Place, Section, SipUri
 from portero.config.http import HttpSettings, Webhook
+from portero.config.lines import LinesSettings
 from portero.config.sip import SipSettings
 from portero.config.store import RecordingSettings, StoreSettings
 from portero.errors import PorteroError
@@ -107,6 +108,7 @@ class Settings(Section):
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     watchlist: WatchlistSettings = Field(default_factory=WatchlistSettings)
     sip: SipSettings = Field(default_factory=SipSettings)
+    lines: LinesSettings = Field(default_factory=LinesSettings)
     route: Route = Field(default_factory=Route)
     dialled: dict[str, Route] = Field({}, description="Routes for particular dialled numbers.")
     channel: ChannelSettings = Field(default_factory=ChannelSettings)
@@ -127,6 +129,7 @@ class Settings(Section):
         missing = {
             "http.token": self.http.listen and not self.http.token,
             "webhook.secret": hook and not hook.secret,
+            "lines.twilio.auth_token": self.lines.twilio and not self.lines.twilio.auth_token,
             "sip.registration.password": registration and not registration.password,
         }
         for key in filter(missing.get, missing):
