@@ -18,14 +18,21 @@ class Question(Record):
 
 class ConversationView(Record):
     id: str
-    ask: Question | None = Field(None, description="Null once there is an outcome.")
+    ask: Question | None = Field(None, description="Null once there is an outcome, and for the menu.")
     outcome: str | None = Field(
-        None, description="granted, denied, enrolled, pin_changed, incomplete or fault."
+        None,
+        description="granted, denied, enrolled, pin_changed, incomplete or fault;"
+        " after the menu, also erased or agent.",
     )
     token: str | None = Field(
         None, repr=False, description="A signed JWT, if the outcome is `granted`."
     )
     reference: str | None = None
+    account: str | None = Field(
+        None,
+        exclude_if=lambda account: account is None,
+        description="Only after the menu: the account that got in, enrolled or changed its PIN.",
+    )
 
 
 def question_of(ask: Ask, rules: DialogueSettings) -> Question:

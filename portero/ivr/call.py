@@ -1,8 +1,9 @@
 """One call, from the first prompt to the last: the same code on every kind of line."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
 
 from portero.accounts.record import Details
 from portero.auth.call_info import CallInfo
@@ -50,22 +51,48 @@ class CallResult(ConversationResult):
     timeline: tuple[TimelineEntry, ...]
 
 
+Watch: TypeAlias = Callable[[Output], None]
+"""Sees each output just before the call acts on it."""
+
+
+class Steps(Protocol):
+    """A `Conversation`, or a stored one that a line has taken over."""
+
+    info: CallInfo
+
+    @property
+    def language(self) -> str: ...
+    @property
+    def step(self) -> str: ...
+    def start(self) -> Iterator[Output]: ...
+    def answer(self, answer: Answer) -> Iterator[Output]: ...
+    def settle(self, seconds: Seconds) -> None: ...
+
+
 def run_call(
-    services: Services, info: CallInfo, turns: Turns, draw: Draw = draw_secretly
+    services: Services,
+    info: CallInfo,
+    turns: Turns,
+    draw: Draw = draw_secretly,
+    watch: Watch | None = None,
 ) -> CallResult:
-    return Call(services, Conversation.of_call(services, info, draw), turns).run()
+    started, conversation = services.repository.clock(), Conversation.of_call(services, info, draw)
+    timeline = Call(services, conversation, turns, watch).run()
+    return CallResult(**vars(conversation.result()), started=started, timeline=timeline)
 
 
 class Call:
-    def __init__(self, services: Services, conversation: Conversation, turns: Turns) -> None:
+    def __init__(
+        self, services: Services, conversation: Steps, turns: Turns, watch: Watch | None = None
+    ) -> None:
         self._services, self._conversation, self._turns = services, conversation, turns
-        self._extra = {"call": conversation.info.id}
+        self._watch, self._extra = watch, {"call": conversation.info.id}
         self._timeline: list[TimelineEntry] = []
         self._settled = False
 
-    def run(self) -> CallResult:
+    def run(self) -> tuple[TimelineEntry, ...]:
         """Whatever goes wrong ends in an apology, and never in a grant."""
-        started, outputs = self._services.repository.clock(), self._conversation.start()
+        outputs = self._conversation.start()
         for _ in range(3):  # the call; the apology, if it fails; the hang-up, if that does
             try:
                 while answer := self._perform(outputs):
@@ -77,14 +104,15 @@ class Call:
                 log.error("call failed: %s", described(error), extra=self._extra)
                 outputs = self._conversation.answer(Signal.FAULT)
         self._settle()
-        result = self._conversation.result()
-        return CallResult(**vars(result), started=started, timeline=tuple(self._timeline))
+        return tuple(self._timeline)
 
     def _perform(self, outputs: Iterable[Output]) -> Answer | None:
         """Returns the answer to the last of them, or None if the call is over."""
         turns, question = self._turns, None
         for output in outputs:
             start = turns.now
+            if self._watch:
+                self._watch(output)
             match output:
                 case Say(prompts) if prompts:
                     try:

@@ -1,0 +1,88 @@
+"""Asterisk's AudioSocket: messages of a kind, a length and a payload, over TCP.
+
+https://docs.asterisk.org/Configuration/Channel-Drivers/AudioSocket/
+"""
+
+import ipaddress
+import struct
+import uuid
+from collections import deque
+from enum import IntEnum
+
+from portero.codecs.audio import FRAME_TIME, Audio, frames, silence, to_pcm
+from portero.config.lines import AudioSocketSettings
+from portero.ivr.lines.connection import Connection, Refused
+from portero.ivr.lines.line import HungUp, Key
+from portero.ivr.lines.stream import StreamLine, audio_of, key_of
+
+HEADER = struct.Struct(">BH")
+_SILENT = silence(FRAME_TIME)
+
+
+class Kind(IntEnum):
+    HANG_UP = 0x00
+    UUID = 0x01
+    DTMF = 0x03
+    AUDIO = 0x10  # 16-bit, 8 kHz, little-endian
+    ERROR = 0xFF
+
+
+def message(kind: Kind, payload: bytes = b"") -> bytes:
+    return HEADER.pack(kind, len(payload)) + payload
+
+
+class AudioSocketLine(StreamLine):
+    def __init__(self, settings: AudioSocketSettings, connection: Connection) -> None:
+        super().__init__()
+        self._allow, self._connection = settings.allow, connection
+        self._unread = bytearray()
+        self._playing = deque[Audio]()
+
+    def open(self, until: float) -> str:
+        address = ipaddress.ip_address(self._connection.address)
+        if self._allow and not any(address in network for network in self._allow):
+            raise Refused("its address is not in lines.audiosocket.allow")
+        kind, payload = self._next(until)
+        if kind != Kind.UUID or len(payload) != 16:
+            raise Refused("the first message should be a UUID")
+        return str(uuid.UUID(bytes=payload))
+
+    def close(self, ending: str | Refused) -> None:
+        self._connection.write(message(Kind.HANG_UP))
+
+    def receive(self) -> Audio | Key:
+        """A frame goes out for each that comes in.
+
+        Asterisk keeps no queue, so it needs them at that pace; and it drops a call after 2 s in
+        which neither side has sent any.
+        """
+        received = super().receive()
+        if not isinstance(received, Key):
+            frame = self._playing.popleft() if self._playing else _SILENT
+            self._connection.write(message(Kind.AUDIO, to_pcm(frame)))
+        return received
+
+    def stop_playback(self) -> None:
+        self._playing.clear()
+
+    def _send(self, audio: Audio) -> None:
+        self._playing.extend(frames(audio))
+
+    def _read(self, until: float) -> Audio | Key | None:
+        kind, payload = self._next(until)
+        match kind:
+            case Kind.AUDIO:
+                return audio_of(payload)
+            case Kind.DTMF:
+                return key_of(payload.decode("latin-1"))
+            case Kind.HANG_UP | Kind.ERROR:
+                raise HungUp
+        raise Refused(f"a message of kind {kind:#04x}; send audio as slin, at 8 kHz")
+
+    def _next(self, until: float) -> tuple[int, bytes]:
+        unread = self._unread
+        while len(unread) < (end := HEADER.size + int.from_bytes(unread[1:3], "big")):
+            unread += self._connection.read(until)
+        kind, payload = unread[0], bytes(unread[HEADER.size : end])
+        del unread[:end]
+        return kind, payload
