@@ -18,7 +18,9 @@ class Question(Record):
 
 class ConversationView(Record):
     id: str
-    ask: Question | None = Field(None, description="Null once there is an outcome, and for the menu.")
+    ask: Question | None = Field(
+        None, description="Null once there is an outcome, and for the menu."
+    )
     outcome: str | None = Field(
         None,
         description="granted, denied, enrolled, pin_changed, incomplete or fault;"

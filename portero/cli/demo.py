@@ -14,33 +14,32 @@ _SCRIPT = Path(__file__).with_name("demo.yaml")
 _ROUNDS = ([0], [1, 2, 3, 4], [5, 6])
 _COLOURS = {"portero": "dim", "caller": "cyan", "verdict": "bold"}
 _NEXT = """
-To call it yourself:
-  1. {portero} accounts add 1001      prints an enrolment code
-  2. {portero} serve
-  3. From a softphone on this machine (Linphone, baresip, MicroSIP), call sip:en@127.0.0.1:5060
-     Press 2 to enrol with that code. Then call again, and press 1 to get in."""
+Now try it with your own voice, in your browser:
+  {portero} try"""
 
 
 def demo(lang: Annotated[str, typer.Option(help="en, es, fr, ca, gl or eu.")] = "en") -> None:
-    """Make real SIP calls to a temporary server.
+    """Make real calls to a temporary server.
 
-    It listens on loopback, and the callers have synthetic voices.
+    It listens on loopback, and the callers have synthetic voices. The calls are SIP, or
+    AudioSocket where pjsua2 is not installed.
 
     Example: portero demo --lang es
     """
     from rich.console import Console
 
+    from portero.ivr.lines.sip.process import has_pjsua2
     from portero.replay.transcript import transcript
+    from portero.simulation.audiosocket import AudioSocketRunner
     from portero.simulation.loading import load
     from portero.simulation.sip import SipRunner
 
     script = load(_SCRIPT).model_copy(update={"language": lang})
     console, wrong = Console(highlight=False, markup=False, soft_wrap=True), 0
-    with SipRunner(script, _SCRIPT) as runner, ThreadPoolExecutor(4) as pool:
-        tell(
-            f"A server is answering at {runner.address}. The calls run in real time, about two"
-            " minutes in all."
-        )
+    runner = (SipRunner if has_pjsua2() else AudioSocketRunner)(script, _SCRIPT)
+    with runner, ThreadPoolExecutor(4) as pool:
+        pace = "in real time, about two minutes in all" if has_pjsua2() else "faster than real time"
+        tell(f"A server is answering at {runner.address}. The calls run {runner.title}, {pace}.")
         for calls in ([script.calls[index] for index in indices] for indices in _ROUNDS):
             tell(f"\nCalling: {'; '.join(call.name for call in calls)} ...")
             for future in as_completed([pool.submit(runner.play, call) for call in calls]):

@@ -1,12 +1,15 @@
 """portero keys"""
 
+import json
+from typing import Annotated
+
 import typer
 
 from portero.cli.console import open_repository, tell, whoami
 from portero.cli.store import reporting_damage
 
 app = typer.Typer(
-    help="The sealing keys, and the key that checks tokens.",
+    help="The keys that seal the store, and those that sign tokens.",
     epilog="Example: portero keys public",
     no_args_is_help=True,
 )
@@ -41,11 +44,41 @@ def rotate() -> None:
 
 
 @app.command()
-def public() -> None:
+def public(
+    jwks: Annotated[bool, typer.Option("--jwks", help="Print every published key.")] = False,
+) -> None:
     """Print the public key that checks the tokens of granted calls.
 
     Example: portero keys public > portero.pem
     """
-    from portero.auth.token import public_key
+    from portero.auth import token
 
-    print(public_key(open_repository()[0]), end="")
+    repository, _ = open_repository()
+    print(json.dumps(token.key_set(repository)) if jwks else token.public_key(repository).strip())
+
+
+@app.command()
+def add_signing() -> None:
+    """Publish the next key for tokens, and print it. It signs nothing yet.
+
+    Example: portero keys add-signing > next.pem
+    """
+    from portero.auth import token
+
+    print(token.add_key(open_repository()[0], whoami()), end="")
+    tell("Once your services know this key, run `portero keys rotate-signing`.")
+
+
+@app.command()
+def rotate_signing() -> None:
+    """Sign tokens with the next key, on every host. If none was added, a new one is made.
+
+    Example: portero keys rotate-signing
+    """
+    from portero.auth import token
+
+    key_id = token.rotate_key(open_repository()[0], whoami())
+    tell(
+        f"The key {key_id} now signs. The last one is published for {token.OVERLAP // 60} minutes"
+        " more. Make a backup, since older ones lack the new key."
+    )

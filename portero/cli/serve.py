@@ -32,10 +32,13 @@ def serve(
     sip: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="127.0.0.1:5060 if left out.")
     ] = None,
-    lines: Annotated[int | None, typer.Option(help="Calls at once; 4 if left out.")] = None,
+    lines: Annotated[int | None, typer.Option(help="SIP calls at once; 4 if left out.")] = None,
+    no_sip: Annotated[
+        bool, typer.Option("--no-sip", help="Serve only HTTP and the other lines.")
+    ] = False,
     log_level: Annotated[Literal["debug", "info", "warning"], typer.Option()] = "info",
 ) -> None:
-    """Answer SIP calls, until SIGTERM or Ctrl-C.
+    """Answer calls and the HTTP API, until SIGTERM or Ctrl-C.
 
     Example: portero serve --sip 127.0.0.1:5070
     """
@@ -44,7 +47,7 @@ def serve(
 
     logging.getLogger().handlers[0].setFormatter(_Lines())
     logging.getLogger("portero").setLevel(log_level.upper())
-    settings = load(sip__listen=sip, sip__lines=lines)
+    settings = load(sip__listen=sip, sip__lines=lines, lines__sip=False if no_sip else None)
     server = Server(settings)
 
     stopping, impatient = threading.Event(), threading.Event()
@@ -52,12 +55,7 @@ def serve(
         signal.signal(number, lambda *_: (impatient if stopping.is_set() else stopping).set())
     with server.running():
         verifiers = " and ".join(server.media.engines.verifier.names)
-        log.info(
-            "ready: %d lines at sip:portero@%s; verifiers: %s",
-            settings.sip.lines,
-            settings.sip.listen,
-            verifiers,
-        )
+        log.info("ready: %s; verifiers: %s", server, verifiers)
         while not stopping.wait(0.5):
             pass
         log.info(

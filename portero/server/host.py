@@ -1,5 +1,6 @@
 """What the HTTP routes need of a server."""
 
+import threading
 from typing import Any, Protocol
 
 from portero.auth.services import Services
@@ -11,5 +12,6 @@ class Host(Protocol):
     services: Services
     conversations: StoredConversations
     metrics: Metrics
+    closing: threading.Event
 
     def health(self) -> dict[str, Any]: ...

@@ -1,75 +1,97 @@
 """The HTTP API, for the operator's own systems."""
 
+import json
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from portero.accounts.keys import Damaged
 from portero.auth import token
 from portero.config.fields import split_address
-from portero.errors import NoSuchAccount, PorteroError, StoreDown
+from portero.errors import BadInput, NoSuchAccount, NoSuchConversation, PorteroError, StoreDown
+from portero.server import conversation_routes
 from portero.server.access import requires
 from portero.server.back_office import routes as back_office
 from portero.server.host import Host
+from portero.server.limits import BodyLimit, ConnectionLimit
 
-LARGEST_BODY = 10_000
-_STATUS = {NoSuchAccount: 404, StoreDown: 503, Damaged: 500}
+_STATUS = {NoSuchAccount: 404, NoSuchConversation: 404, BadInput: 422, StoreDown: 503, Damaged: 500}
 
 
 def application(host: Host) -> FastAPI:
-    app = FastAPI(title="Portero", version=version("portero"), docs_url=None, redoc_url=None)
-
-    @app.middleware("http")
-    async def limit_size(
-        request: Request, proceed: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        """Before any of the body is read."""
-        if (
-            "transfer-encoding" in request.headers
-            or int(request.headers.get("content-length", 0)) > LARGEST_BODY
-        ):
-            return JSONResponse({"detail": f"send a Content-Length of at most {LARGEST_BODY}"}, 413)
-        return await proceed(request)
+    app = FastAPIOffline(
+        title="Portero",
+        version=version("portero"),
+        summary="Checks a spoken PIN, and whose voice it is.",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},  # or the page would call swagger.io
+    )
+    app.add_middleware(BodyLimit)
 
     @app.exception_handler(PorteroError)
     def refuse(_: Request, error: PorteroError) -> Response:
-        return JSONResponse({"detail": str(error)}, _STATUS.get(type(error), 409))
+        statuses = (status for kind, status in _STATUS.items() if isinstance(error, kind))
+        return _refusal(next(statuses, 409), str(error))
 
-    @app.get("/health")
+    @app.exception_handler(RequestValidationError)
+    def explain(_: Request, error: RequestValidationError) -> Response:
+        """Without the input that FastAPI would quote, which may hold a PIN."""
+        kept = ("type", "loc", "msg")
+        return _refusal(422, [{key: each[key] for key in kept} for each in error.errors()])
+
+    app.include_router(conversation_routes.router(host))
+    app.include_router(back_office.router(host))
+    app.include_router(_site_routes(host))
+    return app
+
+
+def _refusal(status: int, detail: object) -> Response:
+    """In ASCII, since a lone surrogate has no UTF-8."""
+    return Response(json.dumps({"detail": detail}), status, media_type="application/json")
+
+
+def _site_routes(host: Host) -> APIRouter:
+    router, repository = APIRouter(tags=["site"]), host.services.repository
+
+    @router.get("/health")
     def health() -> dict[str, Any]:
         """Answers as long as the server runs."""
         return host.health()
 
-    @app.get("/ready")
+    @router.get("/ready")
     def ready(response: Response) -> dict[str, Any]:
         """503 unless a call would be answered and decided."""
         state = host.health()
         response.status_code = 200 if state["ready"] else 503
         return state
 
-    app.include_router(_site_routes(host))
-    app.include_router(back_office.router(host))
-    return app
+    @router.get("/.well-known/jwks.json")
+    def key_set() -> dict[str, list[dict[str, str]]]:
+        """The public keys that check tokens. A token names its key by `kid`."""
+        return token.key_set(repository)
 
-
-def _site_routes(host: Host) -> APIRouter:
-    router, repository = APIRouter(dependencies=[requires(host, "read")]), host.services.repository
-
-    @router.get("/token-key", response_class=PlainTextResponse)
+    @router.get(
+        "/token-key",
+        response_class=PlainTextResponse,
+        dependencies=[requires(host, "read", "converse")],
+    )
     def token_key() -> str:
-        """The public key that checks the tokens of granted calls."""
+        """The public half of the key that signs tokens now, in PEM."""
         return token.public_key(repository)
 
-    @router.get("/metrics", response_class=PlainTextResponse)
+    @router.get("/metrics", response_class=PlainTextResponse, dependencies=[requires(host, "read")])
     def metrics() -> Response:
+        """For Prometheus."""
         return Response(generate_latest(host.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router
@@ -81,9 +103,10 @@ def serving(host: Host) -> Iterator[None]:
     assert settings.listen
     configuration = uvicorn.Config(
         application(host),
+        http=ConnectionLimit,
+        ws="none",
         log_config=None,
         log_level="warning",
-        limit_concurrency=200,
         timeout_graceful_shutdown=3,
         ssl_certfile=settings.tls.certificate if settings.tls else None,
         ssl_keyfile=settings.tls.key if settings.tls else None,

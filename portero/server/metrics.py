@@ -1,7 +1,10 @@
 """What Prometheus can read. No label holds an account or a caller."""
 
+from collections.abc import Sequence
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from portero.auth.conversation import Output, TaskDone
 from portero.dialogs.actions import Verify
 from portero.ivr.call import CallResult
 
@@ -12,7 +15,12 @@ class Metrics:
         ProcessCollector(registry=into)
         self.lines = Gauge("portero_lines", "Lines that can take a call.", registry=into)
         self.busy = Gauge("portero_lines_busy", "Lines with a call on them.", registry=into)
-        self._calls = Counter("portero_calls", "Calls ended.", ["outcome"], registry=into)
+        self.webhook_events = Gauge(
+            "portero_webhook_events", "Events not yet delivered.", ["state"], registry=into
+        )
+        self._calls = Counter(
+            "portero_calls", "Calls and conversations ended.", ["outcome"], registry=into
+        )
         self._verdicts = Counter("portero_verdicts", "Verdicts.", ["verdict"], registry=into)
         self._delay = Histogram(
             "portero_verdict_seconds",
@@ -25,5 +33,16 @@ class Metrics:
         self._calls.labels(call.outcome).inc()
         for entry in call.timeline:
             if isinstance(entry.action, Verify):
-                self._verdicts.labels(entry.event).inc()
-                self._delay.observe(entry.took)
+                self._count_verdict(entry.event, entry.took)
+
+    def count_step(self, outputs: Sequence[Output], outcome: str | None) -> None:
+        """Of a stored conversation."""
+        if outcome:
+            self._calls.labels(outcome).inc()
+        for output in outputs:
+            if isinstance(output, TaskDone) and isinstance(output.task, Verify):
+                self._count_verdict(output.event, output.took)
+
+    def _count_verdict(self, verdict: object, took: float) -> None:
+        self._verdicts.labels(verdict).inc()
+        self._delay.observe(took)

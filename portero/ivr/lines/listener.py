@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeAlias
 
 from portero.codecs.audio import Seconds
 from portero.config.fields import Tls, split_address
@@ -24,6 +25,9 @@ HANDSHAKE: Seconds = 5
 _MOST_PEERS = 100  # without a call; the oldest makes way, so idle ones cannot shut callers out
 _APOLOGY: Seconds = 6
 
+Take: TypeAlias = Callable[[StreamLine, str, str], str]
+"""Runs a line's call, given its conversation's id and the peer's address. Returns the outcome."""
+
 
 class StreamListener:
     def __init__(
@@ -31,9 +35,8 @@ class StreamListener:
         name: str,
         settings: ListenerSettings,
         make: Callable[[Connection], StreamLine],
-        take: Callable[[StreamLine, str, str], str],
+        take: Take,
     ) -> None:
-        """`take` runs a line's call, given its id and the peer's address, to its outcome."""
         self._name, self._make, self._take = name, make, take
         self.address, self.lines = settings.listen, settings.calls
         tls = settings.tls if isinstance(settings, WebSocketSettings) else None
@@ -143,6 +146,12 @@ class StreamListener:
         until = time.monotonic() + _APOLOGY
         while self._calls and time.monotonic() < until:
             time.sleep(0.05)
+
+
+def free_address() -> str:
+    """On loopback, for a temporary server."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def _tls_context(name: str, tls: Tls) -> ssl.SSLContext:

@@ -101,4 +101,6 @@ def parsed(model: type[Model], message: bytes | str) -> Model:
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][:2]))
-        raise Refused(f"a message has a bad {place!r}" if place else "a message is not JSON") from None
+        raise Refused(
+            f"a message has a bad {place!r}" if place else "a message is not JSON"
+        ) from None
