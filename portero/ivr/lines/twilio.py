@@ -6,7 +6,7 @@ https://www.twilio.com/docs/voice/media-streams/websocket-messages
 import base64
 
 from pydantic import Base64Bytes, BaseModel, Field
-from twilio.request_validator import RequestValidator  # type: ignore[import-untyped,unused-ignore]
+from twilio.request_validator import RequestValidator
 
 from portero.codecs.audio import Audio
 from portero.codecs.catalogue import codec
