@@ -14,7 +14,7 @@ _SCRIPT = Path(__file__).with_name("demo.yaml")
 _ROUNDS = ([0], [1, 2, 3, 4], [5, 6])
 _COLOURS = {"portero": "dim", "caller": "cyan", "verdict": "bold"}
 _NEXT = """
-Now try it with your own voice, in your browser:
+Now try it with your own voice. It needs a browser, and no softphone:
   {portero} try"""
 
 

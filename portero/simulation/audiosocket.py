@@ -76,7 +76,7 @@ class AudioSocketRunner(AudioRunner):
         id = self._conversations.start_menu(
             caller=caller.call.caller, language=self.language.code
         ).id
-        call(self.address, id, AudioCaller(caller, self.spotter, self.splicer))
+        call(self.address, id, self.audio_caller(caller))
         if (result := self._results.pop(id, None)) is None:
             raise PorteroError("the temporary server lost a call")
         return result.outcome, result
