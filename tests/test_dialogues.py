@@ -29,6 +29,8 @@ def any_event(rng, action):
     if not isinstance(action, actions.Ask):
         answers = ANSWERS.get(type(action), [Signal.DONE] * 4 + [Signal.REFUSED])
         return rng.choice(answers[:2] if getattr(action, "last", False) else answers)
+    if action.correctable and rng.random() < 0.2:
+        return Signal.CORRECTED
     if rng.random() < 0.15:
         junk = "".join(rng.choices("0123456789", k=rng.randint(0, action.keys)))
         heard = [Heard(tuple(filter(None, [junk])), rng.choice([None, "too_loud"]))]
@@ -52,7 +54,8 @@ def test_every_call_ends_and_none_gains_anything_without_a_passing_verdict(seed,
     rng, dialogue = random.Random(seed), Dialogue(DialogueState(rules, route))
     event, verdict, verified, asked, code = Signal.DONE, None, None, [], None
     for _ in range(200):
-        *_, action = (a for a in dialogue.handle(event) if not isinstance(a, actions.OpenAttempt))
+        unanswered = actions.OpenAttempt | actions.WithdrawAttempt
+        *_, action = (a for a in dialogue.handle(event) if not isinstance(a, unanswered))
         privileged = isinstance(action, actions.ChangePin | actions.Erase)
         if (
             privileged

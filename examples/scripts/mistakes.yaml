@@ -41,6 +41,10 @@ calls:
     steps: [silence, expect: no_input, silence, silence, expect: goodbye]
     outcome: incomplete
 
+  - name: a PIN that the caller takes back is asked for again
+    steps: [press: 1, press: 1001#, say: 402876, correct, expect: ask_pin, say: 402871, repeat]
+    outcome: granted
+
   - name: a fault is never a grant
     steps: [press: 1, press: 1001#, say: 402871, fault, expect: apology]
     outcome: fault

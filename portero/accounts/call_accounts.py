@@ -137,6 +137,15 @@ class CallAccounts:
 
         return self._write(count)
 
+    def withdraw(self, attempt: AttemptRecord) -> None:
+        def refund(transaction: Transaction) -> None:
+            if account := _unchanged(transaction, attempt):
+                lockout = _penalised(account.lockout, attempt, Penalty.NONE, transaction.now)
+                transaction.save(account, account.but(lockout=lockout))
+            self._audit(transaction, "withdrawn", attempt.account)
+
+        self._write(refund)
+
     def grant(
         self,
         attempt: AttemptRecord,

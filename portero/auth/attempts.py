@@ -80,6 +80,12 @@ class Attempts:
         self._deny(attempt, verdict)
         return Signal.DENIED
 
+    def withdraw(self) -> None:
+        """The caller has corrected the PIN. They have learnt nothing of it, so it costs nothing."""
+        if attempt := self._progress.attempt:
+            self._accounts.withdraw(attempt.record)
+            self._progress.attempt = None
+
     def abandon(self) -> None:
         """Settle the attempt that is open, if any: the caller has hung up, or given up."""
         if attempt := self._progress.attempt:

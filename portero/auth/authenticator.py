@@ -58,6 +58,9 @@ class Authenticator:
             case actions.OpenAttempt(account, keyed_pin):
                 self.attempts.open(account, evidence, keyed_pin)
                 return None
+            case actions.WithdrawAttempt():
+                self.attempts.withdraw()
+                return None
             case actions.Verify() if evidence:
                 return self.attempts.verify(task, evidence)
             case actions.RefuseConsent(account, code):

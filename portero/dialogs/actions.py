@@ -60,6 +60,8 @@ class Ask:
     """What the voice in the answer is needed for."""
     barge_in: bool = True
     """Whether keys and speech may cut the prompts short."""
+    correctable: bool = False
+    """Whether it follows a spoken PIN, which the caller may still take back."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ class OpenAttempt:
     account: str = field(repr=False)
     keyed_pin: str = field(repr=False)
     """Empty if the PIN was spoken, or a code stands in for it."""
+
+
+@dataclass(frozen=True)
+class WithdrawAttempt:
+    """Take back an attempt that has had no verdict, at no cost. No event answers this task."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +149,7 @@ Task: TypeAlias = (
     FindName
     | CheckCode
     | OpenAttempt
+    | WithdrawAttempt
     | Verify
     | RefuseConsent
     | KeepName

@@ -26,6 +26,8 @@ class Found:
 class Signal(StrEnum):
     SILENCE = auto()
     RESTART = auto()
+    CORRECTED = auto()
+    """The caller went on speaking after the PIN, to take it back."""
     HANG_UP = auto()
     FAULT = auto()
     EXHAUSTED = auto()

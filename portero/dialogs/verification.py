@@ -5,8 +5,10 @@ A wrong answer gets the same digits again: new ones would let a thief wait for d
 have a recording of.
 """
 
+from dataclasses import replace
+
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Action, OpenAttempt, Verify
+from portero.dialogs.actions import Action, OpenAttempt, Verify, WithdrawAttempt
 from portero.dialogs.state import (
     DialogueState,
     Outcome,
@@ -22,10 +24,30 @@ UTTERANCES = 3
 """The most that one attempt asks for."""
 
 
+def corrected(s: DialogueState) -> bool:
+    """At the PIN: whether digits were drawn for an earlier one, which was taken back."""
+    return s.misses["digits"] > 0
+
+
+def ask_for_pin(s: DialogueState) -> list[Action]:
+    ask = s.ask_pin("ask_pin_or_keys" if s.may_key_pin else "ask_pin")
+    return [ask, WithdrawAttempt()] if corrected(s) else [ask]
+
+
+def take_pin_back(s: DialogueState) -> None:
+    s.utterances = 0
+
+
+def draw_once(s: DialogueState) -> None:
+    if not corrected(s):
+        draw_digits(s)
+
+
 def ask_for_digits(s: DialogueState) -> list[Action]:
     first = s.utterances == (0 if s.goal == "reset" or s.keyed_pin else 1)
+    ask = s.ask_to_repeat("repeat" if first else "repeat_more")
     return [
-        s.ask_to_repeat("repeat" if first else "repeat_more"),
+        replace(ask, correctable=first and s.utterances == 1),
         OpenAttempt(s.account, s.keyed_pin),
     ]
 
@@ -75,7 +97,7 @@ def deny(s: DialogueState) -> None:
 TABLE = Table(
     "Verification",
     {
-        "pin": lambda s: [s.ask_pin("ask_pin_or_keys" if s.may_key_pin else "ask_pin")],
+        "pin": ask_for_pin,
         "digits": ask_for_digits,
         "judge": lambda s: [verify(s)],
     },
@@ -83,9 +105,10 @@ TABLE = Table(
         Row("pin digits", "heard", SAME, no_number, retry="no_number"),
         Row("pin", "heard", SAME, wrong_length, retry="wrong_length"),
         Row("pin", "heard", "judge", pin_alone, do=[count_utterance]),
-        Row("pin", "heard", "digits", do=[count_utterance, draw_digits]),
-        Row("pin", "keyed", "digits", a_whole_pin, do=[keep_keyed_pin, draw_digits]),
+        Row("pin", "heard", "digits", do=[count_utterance, draw_once]),
+        Row("pin", "keyed", "digits", a_whole_pin, do=[keep_keyed_pin, draw_once]),
         Row("pin", "keyed", SAME, retry="wrong_length"),
+        Row("digits", "corrected", "pin", do=[take_pin_back], retry="no_number"),
         Row("digits", "heard", SAME, other_digits, retry="wrong_digits"),
         Row("digits", "heard", "judge", do=[count_utterance]),
         Row("judge", "doubt", "digits", do=[draw_digits]),

@@ -30,6 +30,7 @@ REASONS = {
 _SIGNALS = {
     Signal.SILENCE: "(silence)",
     Signal.RESTART: "(starts again)",
+    Signal.CORRECTED: "(corrects the PIN)",
     Signal.HANG_UP: "(hangs up)",
 }
 _TASKS = {

@@ -53,7 +53,7 @@ class AudioRunner(ScriptRunner):
             return f"there is no file {step.play}"
         return (
             "this step can only be simulated as text"
-            if step.fault or step.manner == "unsure"
+            if step.fault or step.correct or step.manner == "unsure"
             else None
         )
 

@@ -20,7 +20,7 @@ from portero.dialogs.state import Outcome
 from portero.ivr.prompts import prompt_ids
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "y": 365 * 86_400}
-_BARE = ("repeat", "silence", "hang_up", "fault")
+_BARE = ("repeat", "silence", "hang_up", "fault", "correct")
 _MANNERS = ("interrupt", "voice", "manner")
 
 
@@ -87,6 +87,7 @@ class Step(Section):
         Field(None, description="Move the site's clock on, by 90s, 5m or 8d, say.")
     )
     operator: Order | None = Field(None, description="Such as `unlock 1001`.")
+    correct: bool = Field(False, description="Take back the PIN that was just said.")
     fault: bool = Field(False, description="Something breaks inside Portero.")
 
     interrupt: bool = Field(False, description="Answer while the prompt is still playing.")

@@ -127,6 +127,8 @@ class TextTurns:
             raise HungUp
         if step.fault:
             raise PorteroError("the script asked for a fault")
+        if step.correct and ask.correctable:
+            return Signal.CORRECTED
         if step.press:
             prefixes = itertools.accumulate(step.press)
             return entry(next((keys for keys in prefixes if is_whole(keys, ask)), step.press))
