@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import TypeVar
 
 from portero.accounts import journal
@@ -22,8 +22,8 @@ CODE_ALERT = 10
 T = TypeVar("T")
 
 
-class Penalty(Enum):
-    """What a failed attempt costs the account."""
+class Penalty(IntEnum):
+    """What a failed attempt costs the account, from the least to the most."""
 
     NONE = auto()
     FAILURE = auto()
@@ -136,15 +136,6 @@ class CallAccounts:
             return attempt.but(counted=counted)
 
         return self._write(count)
-
-    def withdraw(self, attempt: AttemptRecord) -> None:
-        def refund(transaction: Transaction) -> None:
-            if account := _unchanged(transaction, attempt):
-                lockout = _penalised(account.lockout, attempt, Penalty.NONE, transaction.now)
-                transaction.save(account, account.but(lockout=lockout))
-            self._audit(transaction, "withdrawn", attempt.account)
-
-        self._write(refund)
 
     def grant(
         self,

@@ -30,7 +30,8 @@ class Attempts:
 
     def open(self, number: str, evidence: Evidence | None, keyed_pin: str = "") -> None:
         """`evidence` is of the PIN, unless that was keyed or a reset code stands in for it."""
-        if self._progress.attempt:
+        earlier = self._progress.attempt
+        if earlier and not earlier.pin_withdrawn:
             return
         has_code = "reset" in self._progress.codes
         pin = None if has_code else evidence
@@ -39,7 +40,7 @@ class Attempts:
         unspoken = has_code or bool(enrolment and enrolment.pin.matches(keyed_pin))
         attempt = Attempt(
             record=AttemptRecord(account=number, pin=enrolment and enrolment.pin),
-            opened=now,
+            opened=earlier.opened if earlier else now,
             utterance_score=_utterance_score(pin, enrolment)
             if pin
             else PIN_NOT_ASKED
@@ -48,18 +49,23 @@ class Attempts:
             pin=pin.stats if pin else None,
             fresh=pin is None or _is_fresh(pin, enrolment),
         )
-        # Strangers' attempts are not counted even for a moment, or they could hold a lock on.
-        counts = self._verdict(attempt, enrolment).penalty is not Penalty.NONE
-        self._progress.attempt = attempt.but(
-            record=self._accounts.begin(attempt.record, counts=counts)
-        )
+        penalty = self._verdict(attempt, enrolment).penalty
+        if earlier:
+            penalty_so_far = self._verdict(earlier, enrolment).penalty
+            attempt = attempt.but(least_penalty=max(earlier.least_penalty, penalty_so_far))
+        if earlier and earlier.record.counted:
+            record = earlier.record
+        else:  # a stranger's attempt is not counted even for a moment, or it could hold a lock on
+            record = self._accounts.begin(attempt.record, counts=penalty is not Penalty.NONE)
+        self._progress.attempt = attempt.but(record=record)
 
     def verify(self, task: Verify, evidence: Evidence) -> Signal:
         """Short of a grant, the caller is asked for all the digits there are, whatever is wrong.
 
         So nothing that they hear depends on the account, the PIN, or how close their voice was.
         """
-        progress, is_answer = self._progress, self._progress.attempt is not None
+        progress = self._progress
+        is_answer = progress.attempt is not None and not progress.attempt.pin_withdrawn
         self.open(task.account, evidence)
         attempt = progress.attempt
         assert attempt
@@ -80,11 +86,10 @@ class Attempts:
         self._deny(attempt, verdict)
         return Signal.DENIED
 
-    def withdraw(self) -> None:
-        """The caller has corrected the PIN. They have learnt nothing of it, so it costs nothing."""
+    def withdraw_pin(self) -> None:
+        """The next PIN takes its place. The attempt stays counted, as its digits were drawn."""
         if attempt := self._progress.attempt:
-            self._accounts.withdraw(attempt.record)
-            self._progress.attempt = None
+            self._progress.attempt = attempt.but(pin_withdrawn=True)
 
     def abandon(self) -> None:
         """Settle the attempt that is open, if any: the caller has hung up, or given up."""
@@ -152,7 +157,8 @@ class Attempts:
             verdict.penalty is Penalty.DOUBT and attempt.record.counted
         )
         fingerprints = progress.fingerprints if is_owner else []
-        self._accounts.deny(attempt.record, verdict.penalty, fingerprints, progress.details)
+        penalty = max(verdict.penalty, attempt.least_penalty)
+        self._accounts.deny(attempt.record, penalty, fingerprints, progress.details)
         progress.attempt, progress.fingerprints = None, []
 
 

@@ -58,8 +58,8 @@ class Authenticator:
             case actions.OpenAttempt(account, keyed_pin):
                 self.attempts.open(account, evidence, keyed_pin)
                 return None
-            case actions.WithdrawAttempt():
-                self.attempts.withdraw()
+            case actions.WithdrawPin():
+                self.attempts.withdraw_pin()
                 return None
             case actions.Verify() if evidence:
                 return self.attempts.verify(task, evidence)

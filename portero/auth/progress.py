@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator
 
 from portero.accounts.account import Purpose
-from portero.accounts.call_accounts import AttemptRecord
+from portero.accounts.call_accounts import AttemptRecord, Penalty
 from portero.accounts.record import Details, Record
 from portero.auth.outline import OutlineEntry
 from portero.engines.speaker.voiceprint import SpeakerStats
@@ -34,6 +34,9 @@ class Attempt(Record):
     pin: Stats | None
     answers: tuple[Stats, ...] = ()
     fresh: bool = True
+    pin_withdrawn: bool = False
+    least_penalty: Penalty = Penalty.NONE
+    """That of any PIN which was withdrawn. Only a grant lifts it."""
 
     @property
     def speech(self) -> list[SpeakerStats]:

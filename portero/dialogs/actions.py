@@ -98,8 +98,8 @@ class OpenAttempt:
 
 
 @dataclass(frozen=True)
-class WithdrawAttempt:
-    """Take back an attempt that has had no verdict, at no cost. No event answers this task."""
+class WithdrawPin:
+    """The caller will say the PIN again, in the same attempt. No event answers this task."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ Task: TypeAlias = (
     FindName
     | CheckCode
     | OpenAttempt
-    | WithdrawAttempt
+    | WithdrawPin
     | Verify
     | RefuseConsent
     | KeepName

@@ -8,7 +8,7 @@ have a recording of.
 from dataclasses import replace
 
 from portero.config.settings import DialogueSettings
-from portero.dialogs.actions import Action, OpenAttempt, Verify, WithdrawAttempt
+from portero.dialogs.actions import Action, OpenAttempt, Verify, WithdrawPin
 from portero.dialogs.state import (
     DialogueState,
     Outcome,
@@ -31,7 +31,7 @@ def corrected(s: DialogueState) -> bool:
 
 def ask_for_pin(s: DialogueState) -> list[Action]:
     ask = s.ask_pin("ask_pin_or_keys" if s.may_key_pin else "ask_pin")
-    return [ask, WithdrawAttempt()] if corrected(s) else [ask]
+    return [ask, WithdrawPin()] if corrected(s) else [ask]
 
 
 def take_pin_back(s: DialogueState) -> None:
