@@ -1,5 +1,7 @@
 import json
 import math
+import shutil
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ from hypothesis import strategies as st
 from sklearn.mixture import GaussianMixture
 
 from portero.engines.speaker.gmm import Gmm
+from portero.engines.speaker.verifier import SpeakerVerifier
+from portero.errors import PorteroError
 from portero.evaluation import rules
 from portero.evaluation.rates import Scores, digit_errors
 from tests.browser import shown
@@ -38,6 +42,12 @@ def test_the_equal_error_rate_of_two_normal_curves_lies_in_its_interval():
     ]
     estimate = Scores.of(trials).estimate(Scores.eer)
     assert estimate.low < 0.1587 < estimate.high < estimate.low + 0.08
+
+
+def test_a_rate_of_no_errors_has_the_interval_that_so_few_speakers_allow():
+    perfect = Scores.of((float(a == b), str(a), str(b)) for a in range(10) for b in range(10))
+    assert perfect.refused() == pytest.approx((0, 0, 0.3085), abs=1e-4)  # Clopper and Pearson's
+    assert perfect.admitted() == pytest.approx((0, 0, 0.0787), abs=1e-4)  # of 45 pairs
 
 
 @given(st.text("012", max_size=8), st.text("012", max_size=8))
@@ -96,38 +106,56 @@ def manifest(corpus, tmp_path):
 def test_a_report_has_the_papers_tables_and_shows_in_a_browser(manifest, tmp_path, neural):
     portero("evaluate", manifest, "--out", tmp_path / "out", "--background-codec", "gsm")
     tables = json.loads((tmp_path / "out/report.json").read_text())["tables"]
-    both, *_ = tables["Telling voices apart"]
-    assert both["EER"]["low"] <= both["EER"]["value"] < 0.1
+    best, *_ = tables["Telling voices apart"]
+    assert best["EER"]["low"] <= best["EER"]["value"] < 0.1
+    assert tables["The site's threshold"][0]["Trials"] == 20
+    assert tables["Digit errors"][0]["Digits wrong"] < 0.1
     assert len(tables["The sweep over alpha"]) == 21
     assert len(tables["Enrolment codec by test codec"]) >= 4
     gsm = tables["Recognition by codec and noise"][1]
     assert gsm["20 dB"] < gsm["0 dB"]
     page = shown(tmp_path / "out/report.html")
     assert "Occasions of training" in page
+    assert (
+        page.index("Owners were turned away")
+        < page.index("rests on 5 speakers")
+        < page.index("<table")
+    )
+    assert f"Portero {version('portero')} on 20" in page
+    assert ">0 to 0<" not in page
     assert "&lt;b&gt;.tsv" in page
 
 
-def test_calibrate_refuses_a_rate_that_the_data_cannot_show(manifest, tmp_path):
-    assert (
-        "takes 3000 pairs"
-        in portero("calibrate", manifest, "--out", tmp_path / "own.json", status=2).stderr
-    )
-    assert not (tmp_path / "own.json").exists()
+def past_calls(corpus, folder, count):
+    folder.mkdir()
+    for path in sorted(corpus.glob("strangers/*.flac"))[:count]:
+        shutil.copy(path, folder)
+    return folder
 
 
-def test_a_sites_own_calibration_is_used_once_it_is_set(
-    corpus, tmp_path, without_campp, monkeypatch
-):
-    portero(
-        "calibrate", corpus / "librispeech", "--rate", 0.02, "--out", own := tmp_path / "own.json"
+def test_calibrate_refuses_many_calls_of_too_few_people(corpus, tmp_path, neural):
+    for path in list(past_calls(corpus, tmp_path / "calls", 4).iterdir()):
+        for again in "ab":
+            shutil.copy(path, path.with_stem(again + path.stem))
+    refusal = portero("calibrate", "calls", cwd=tmp_path, status=2).stderr
+    assert "12 calls have speech" in refusal
+    assert not (tmp_path / "calibration.json").exists()
+
+
+def test_past_calls_seed_a_first_accounts_threshold(corpus, tmp_path, neural):
+    portero("calibrate", past_calls(corpus, tmp_path / "calls", 14), cwd=tmp_path)
+    prior, seeded = (
+        SpeakerVerifier.load(path).site({}).report(0.001).threshold
+        for path in (None, tmp_path / "calibration.json")
     )
-    (tmp_path / "one.tsv").write_text(
-        f"speaker\tpath\na\t{corpus}/librispeech/1089/1089-134686-0000.flac"
-    )
-    shipped = portero("score", "one.tsv", "one.tsv", cwd=tmp_path).stdout
-    monkeypatch.setenv("PORTERO_DECISION__CALIBRATION", str(own))
-    assert portero("score", "one.tsv", "one.tsv", cwd=tmp_path).stdout != shipped
-    own.write_text("{}")
-    assert (
-        "not a calibration" in portero("score", "one.tsv", "one.tsv", cwd=tmp_path, status=2).stderr
-    )
+    assert 0.65 < seeded < 0.75 < prior  # these readers are less alike than the prior allows for
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("{}", "not a calibration"), ('{"version": 1, "fusions": {}}', "remove decision.calibration")],
+)
+def test_a_calibration_that_cannot_be_used_says_what_to_do(text, message, tmp_path):
+    (tmp_path / "own.json").write_text(text)
+    with pytest.raises(PorteroError, match=message):
+        SpeakerVerifier.load(tmp_path / "own.json")

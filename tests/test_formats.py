@@ -15,7 +15,7 @@ from tests.support import ROOT, portero
 
 @pytest.mark.parametrize("source", ["portero.db", "backup"])
 @pytest.mark.parametrize(
-    "folder", sorted(ROOT.glob("tests/formats/*")), ids=lambda folder: folder.name
+    "folder", sorted(ROOT.glob("tests/formats/[0-9]")), ids=lambda folder: folder.name
 )
 def test_the_owner_still_gets_in(folder, source, home, engines, neural):
     shutil.copy(folder / "test.key", home / "portero.key")
@@ -36,3 +36,11 @@ def test_the_owner_still_gets_in(folder, source, home, engines, neural):
         site.services = Services(site.settings, repository, engines.verifier)
         play(site, GET_IN)
         play(site, GET_IN, "denied", "tenor")
+
+
+def test_a_recording_of_format_1_replays_to_its_verdict(home, neural):
+    shutil.copy(ROOT / "tests/formats/1/test.key", home / "portero.key")
+    shutil.copy(ROOT / "tests/formats/1/portero.db", home)
+    printed = portero("replay", ROOT / "tests/formats/1-recording/granted.call").stdout
+    assert "Outcome: granted" in printed
+    assert "The call itself was granted too" in printed

@@ -1,5 +1,7 @@
 import csv
+import itertools
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +10,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portero.auth.fusion import Voice, VoiceScores
+from portero.auth.services import Services
 from portero.codecs import files
 from portero.codecs.audio import silence
 from portero.engines import hub
 from portero.engines.speaker import campp
-from portero.engines.speaker.calibration import Calibration
-from portero.engines.speaker.neighbours import Neighbours
-from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
+from portero.engines.speaker.voiceprint import (
+    MOST_OCCASIONS,
+    Occasion,
+    SpeakerStats,
+    Voiceprint,
+    pooled,
+)
 from portero.engines.spectra import unit
 from portero.errors import PorteroError
 from portero.evaluation.conditions import in_babble
+from portero.evaluation.voice_tables import is_granted
 from portero.languages.language import language
 from portero.simulation.audio import AudioRunner
+from portero.simulation.script import ScriptedAccount
 from portero.simulation.voices import Splicer
 from tests.callers import GET_IN, OWNER, PIN, accounts, play, runner
 from tests.support import portero
@@ -62,13 +71,13 @@ def test_owners_are_accepted_and_impostors_with_the_pin_are_not(site, neural):
     rows = scores(*site[:2])
     assert [(row["speaker"], row["path"]) for row in rows] == site[2]
     assert not any(accepted(rows, owners=False))
-    assert np.mean(accepted(rows, owners=True)) > 0.7
+    assert np.mean(accepted(rows, owners=True)) > 0.9
 
 
-def test_the_built_in_verifier_alone_lets_no_more_in(site, without_campp):
+def test_the_built_in_verifier_alone_passes_owners_through_another_codec(site, without_campp):
     rows = scores(*site[:2])
     assert not any(accepted(rows, owners=False))
-    assert any(accepted(rows, owners=True))
+    assert np.mean(accepted(rows, owners=True)) > 0.5
 
 
 def test_a_trial_that_cannot_be_scored_is_never_accepted_and_the_rest_go_on(corpus, say, tmp_path):
@@ -93,7 +102,8 @@ def test_empty_audio_is_never_enrolled_and_never_matches(engines, audio):
     verifier, sample = engines.verifier, engines.verifier.sample(audio)
     with pytest.raises(PorteroError):
         verifier.enrol(sample)
-    assert verifier.claim(verifier.stranger(0)).llr(sample) == -math.inf
+    owner = verifier.enrol(verifier.sample(Splicer(language("en"), Path())(PIN, "alto")))
+    assert verifier.claim(owner).llr(sample) == -math.inf
 
 
 def test_a_score_that_is_not_a_number_is_no_match(engines, say):
@@ -112,9 +122,21 @@ def test_the_voice_is_the_owners_only_if_every_part_agrees(together, answers, we
         assert weakest > -10
 
 
+def of_one_take(summary):
+    return Voiceprint({"v": "1"}, (Occasion(10, 30, {"v": np.array([summary], np.float32)}),))
+
+
+def test_a_voiceprint_keeps_its_enrolment_and_its_latest_occasions():
+    voiceprint = of_one_take([1, 0])
+    for day in range(1, 10):
+        voiceprint = Voiceprint.load(voiceprint.with_occasion_of(of_one_take([0, day])).dump())
+    assert len(voiceprint.occasions) == MOST_OCCASIONS
+    assert voiceprint.summary("v").tolist() == [1, 7 + 8 + 9]
+
+
 @given(st.lists(st.floats(0.5, 30), max_size=60))
 def test_what_is_learnt_never_outweighs_the_enrolment(occasions):
-    voiceprint = Voiceprint(10, 30, {"v": np.array([10, 0], np.float32)})
+    voiceprint = of_one_take([10, 0])
     for seconds in occasions:
         voiceprint = Voiceprint.load(
             voiceprint.learning(
@@ -123,7 +145,7 @@ def test_what_is_learnt_never_outweighs_the_enrolment(occasions):
         )
     enrolled, learnt = voiceprint.summary("v")
     assert enrolled == 10
-    assert learnt <= 10.001
+    assert learnt <= 10.05  # voiceprints are stored at half precision
 
 
 def test_a_confident_grant_is_learnt_from(neural):
@@ -133,8 +155,6 @@ def test_a_confident_grant_is_learnt_from(neural):
 
 
 def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted(neural, engines):
-    from portero.auth.services import Services
-
     with runner(OWNER, AudioRunner) as site:
         site.services = Services(site.settings, site.repository, engines.verifier.only("gmm"))
         assert play(site, GET_IN, "denied").details["reason"] == "verifier_missing"
@@ -160,23 +180,53 @@ def test_the_adapter_brings_a_voice_in_babble_closer_to_itself(neural, say):
     assert lead(campp.Network(model)) > lead(campp.Network(model, adapter=None))
 
 
-def test_a_site_of_voices_unlike_the_owners_does_not_lower_the_bar(engines, say):
-    verifier = engines.verifier
-
-    def models(audio):
-        return verifier.models(verifier.enrol(verifier.sample(audio)))
-
-    men = verifier.cohort(
-        {f"{man}{n}": models(say(man, PIN, n)) for man in MEN[1:] for n in range(4)}
-    )
-    assert men.near(models(Splicer(language("en"), Path())(PIN, "soprano"))).trust == 0
-    assert men.near(models(say("theo", PIN, 9))).trust > 0
-
-
-def test_an_owners_other_accounts_do_not_count_against_them(neural):
+@pytest.mark.parametrize("neural", [True, False], ids=["best", "built-in"])
+def test_an_owners_other_accounts_do_not_move_their_threshold(engines, neural):
+    verifier = engines.verifier if neural else engines.verifier.only("gmm")
     with runner(accounts(5), AudioRunner) as site:
+        site.services = Services(site.settings, site.repository, verifier)
+        assert site.services.cohort.report(0.001).measured == 0
+
+
+def test_a_voiceprint_of_other_weights_is_not_checked(engines):
+    verifier = engines.verifier
+    takes = [verifier.sample(Splicer(language("en"), Path(), n)(PIN, "alto")) for n in range(3)]
+    voiceprint = Voiceprint.load(verifier.enrol(*takes).dump())
+    assert verifier.can_check(voiceprint)
+    assert not verifier.can_check(replace(voiceprint, models={"gmm": "gmm-0"}))
+
+
+def test_an_account_gains_campp_at_a_confident_grant_and_then_needs_it(engines, neural):
+    built_in = engines.verifier.only("gmm")
+    with runner("", AudioRunner) as site:
+        site.services = Services(site.settings, site.repository, built_in)
+        site._add(ScriptedAccount(number="1001", pin=PIN))
+
+        def models():
+            return set(
+                Voiceprint.load(site.repository.existing("1001").enrolment.voiceprint).models
+            )
+
+        site.services = Services(site.settings, site.repository, engines.verifier)
+        play(site, GET_IN, "denied", "tenor")
+        assert models() == {"gmm"}
         play(site, GET_IN)
-        assert Neighbours.load(play(site, GET_IN).cohort_used["1001"]).trust == 0
+        assert models() == {"campp", "gmm"}
+        assert list(play(site, GET_IN).cohort_used) == ["1001/campp"]
+
+
+@pytest.mark.parametrize("code", ["en", "eu"])
+def test_each_voice_of_the_scripts_gets_into_its_own_account_alone(engines, code):
+    """The Basque tenor and bass are the most alike of them all."""
+    verifier, say = engines.verifier, Splicer(language(code), Path())
+    takes, calls = {}, {}
+    for voice in ("alto", "soprano", "tenor", "bass"):
+        audios = [say(digits, voice) for digits in (PIN, PIN, PIN, "70492", "15836")]
+        takes[voice] = [verifier.for_enrolment(each, verifier.sample(each)) for each in audios]
+        calls[voice] = [verifier.sample(say(digits, voice)) for digits in (PIN, "93517", "20648")]
+    for alone, owner in itertools.product(map(verifier.only, verifier.names), takes):
+        claim = alone.claim(alone.enrol(*takes[owner]))
+        assert [voice for voice, said in calls.items() if is_granted(claim, said, 0.001)] == [owner]
 
 
 def test_more_speech_is_more_evidence(engines, say):
@@ -186,11 +236,3 @@ def test_more_speech_is_more_evidence(engines, say):
     )
     parts = [verifier.sample(say("theo", digits, 9)) for digits in ("40", "28", "71")]
     assert claim.llr(pooled(parts)) > np.mean([claim.llr(part) for part in parts])
-
-
-@pytest.mark.parametrize("key", ["margin", "no_cohort"])
-def test_a_calibration_that_lacks_a_margin_is_refused(key, tmp_path):
-    own = Calibration.load().model_dump_json(exclude={"fusions": {"gmm": {key}}})
-    (tmp_path / "own.json").write_text(own)
-    with pytest.raises(PorteroError, match="not a calibration"):
-        Calibration.load(tmp_path / "own.json")

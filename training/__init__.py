@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from portero.engines import hub  # noqa: F401 (it turns off the telemetry of the libraries it loads)
+
 T = TypeVar("T")
 
 WORK = Path(__file__).parent.parent / "build" / "training"

@@ -1,118 +1,145 @@
-"""The shipped calibration, fitted on speakers whom the speaker models have not heard.
+"""The constants of the threshold and of the log-likelihood ratio, for each verifier.
 
 python -m training.calibration CORPUS
 """
 
 import functools
+import math
 import sys
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
-from portero.codecs.audio import RATE, Audio, at_level
-from portero.codecs.catalogue import codec
-from portero.codecs.channel import Channel
-from portero.engines import hub
-from portero.engines.speaker.calibration import Calibration, key_of
+from portero.engines.speaker.calibration import CALIBRATIONS, REFERENCE_RATE, SHIPPED, Calibration
 from portero.engines.speaker.verifier import SpeakerVerifier
-from portero.evaluation.calibrating import Trial, fit, varied_trials
-from portero.evaluation.conditions import coloured, in_babble
-from portero.evaluation.manifest import Recording
-from portero.evaluation.speakers import speakers
-from portero.evaluation.trials import Caller, Condition, enrolled, measured
-from training import clips, kept, splits
-from training.augment import Degrader
+from portero.engines.spectra import Floats
+from training.populations import CONDITIONS, POPULATIONS
+from training.sites import Population
 
-CORPORA = ("an4", "librispeech", "speechcommands", "speechocean762")
-# Nats. Set on the tuning speakers of each corpus in turn, left out of the fit (docs/accuracy.md).
-MARGINS = {
-    ("gmm",): {"margin": -2.6, "no_cohort": 0.8},
-    ("campp", "gmm"): {"margin": -2.2, "no_cohort": 2.0},
+# The margin, the lower prior and the two of the likelihood ratio are where the fit starts. The rest
+# were read off the scores of all the populations together, except CAM++'s upper prior. That is for
+# spoken digits, of which one population that is not among these needed so much.
+START = {
+    "campp": Calibration(
+        spread=0.13,
+        margin=0.43,
+        floor=0.78,
+        ceiling=1.3,
+        same_person=(0.95, 1.25),
+        times_shipped=1.28,
+        half_length=0.7,
+        prior=(1.03, 1.19),
+        words=(0.22, 0.34),
+        llr_slope=1,
+        llr_at_threshold=0,
+    ),
+    "gmm": Calibration(
+        spread=0.03,
+        margin=0.08,
+        floor=0.11,
+        ceiling=0.32,
+        same_person=(0.3, 0.5),
+        times_shipped=1.9,
+        half_length=5,
+        prior=(0.23, 0.23),
+        words=(0, 1),
+        llr_slope=1,
+        llr_at_threshold=0,
+    ),
 }
-# The conditions of the enrolment and of the test.
-PAIRS = (
-    ("clean", "clean"),
-    ("one line", "one line"),
-    ("clean", "any line"),
-    ("clean", "noisy"),
-    ("noisy", "noisy"),
-    ("noisy", "clean"),
-)
+_SITES = (10, 20, 60)
+_AIM = 0.8 * REFERENCE_RATE  # the rest is for populations that are harder than these
+_OWNERS_WEIGHT = 0.05  # the fit matters most near the threshold, where impostors are rare
+_NO_TRIALS: Floats = np.zeros(0, np.float32)
+_ONE_PERSON = {"06", "11"}  # these two of the Arabic corpus score as one person does
 
 
-def recordings(root: Path, corpus: str, *parts: splits.Part) -> list[Recording]:
-    if corpus == "speechcommands":
-        return [
-            each for each in splits.talkative(root) if splits.part(corpus, each.speaker) in parts
-        ]
-    return splits.recordings(root, corpus, *parts)
+@dataclass(frozen=True)
+class _Trials:
+    """Of one population."""
+
+    first_impostors: Floats
+    """Their scores at a site of one account."""
+    impostors: Floats
+    """Their scores less the threshold, at the larger sites."""
+    owners: Floats
+    has_occasions: bool
 
 
-def one_line(noise: Audio, seed: int) -> Condition:
-    """Every caller on the same kind of handset, in the same kind of place, through GSM."""
-    channel = Channel((codec("gsm"),), noise, 28)
-    return lambda audio: channel.through(
-        at_level(coloured(audio, np.random.default_rng(seed)), -26)
+def with_calibration(name: str, calibration: Calibration) -> SpeakerVerifier:
+    return SpeakerVerifier({name: replace(_loaded().backends[name], calibration=calibration)})
+
+
+def fit(root: Path, name: str, populations: Sequence[str]) -> Calibration:
+    """Each population counts the same, so that a small and hard one is not drowned."""
+    start, every = START[name], [_trials(root, name, each) for each in populations]
+    large = [each for each in every if each.impostors.size]
+    rise = _reached([each.impostors for each in large], _AIM)
+    low = _reached([each.first_impostors for each in every], REFERENCE_RATE)
+    slope, offset = _likelihood_ratio(large)
+    fitted = {
+        "margin": round(start.margin + rise, 3),
+        "prior": (round(low, 3), round(low if name == "gmm" else max(low, start.prior[1]), 3)),
+        "llr_slope": round(slope, 1),
+        "llr_at_threshold": round(offset + slope * rise, 2),
+    }
+    return start.model_copy(update=fitted)
+
+
+@functools.cache
+def _trials(root: Path, name: str, title: str) -> _Trials:
+    population = Population(root, title, with_calibration(name, START[name]))
+    doubles = np.array([each.speaker in _ONE_PERSON for each in population.callers])
+    first: list[Floats] = []
+    impostors, owners = [_NO_TRIALS], [_NO_TRIALS]
+    for size in (1, *(each for each in _SITES if each <= population.largest_site())):
+        for owner in population.owners(size):
+            is_double = title.startswith("arabic") and owner.sitting.speaker in _ONE_PERSON
+            others = owner.impostors & ~(doubles & is_double)
+            for condition in CONDITIONS:
+                scores = population.scores(owner.claim, condition)
+                if size == 1:
+                    first.append(scores[others])
+                else:
+                    impostors.append(scores[others] - owner.claim.normalisation.threshold)
+                    owners.append(scores[owner.genuine] - owner.claim.normalisation.threshold)
+    return _Trials(
+        np.hstack(first), np.hstack(impostors), np.hstack(owners), population.has_occasions
     )
 
 
-def callers(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
-    return kept(f"callers-{corpus}", lambda: _measured(root, corpus))
+def _reached(groups: Sequence[Floats], rate: float) -> float:
+    """The score that this share of the trials reach, on average over the groups."""
+    scores = np.concatenate(groups)
+    return float(np.quantile(scores, 1 - rate, weights=_shares(groups), method="inverted_cdf"))
 
 
-def _measured(root: Path, corpus: str) -> dict[tuple[str, str], list[Caller]]:
-    rng, verifier = np.random.default_rng(0), SpeakerVerifier.load()
-    talk, noises = clips.talk(root), splits.noises(root, test=False)
-    conditions: dict[str, Condition] = {
-        "clean": lambda audio: audio,
-        "one line": one_line(noises[1], CORPORA.index(corpus)),
-        "any line": functools.partial(Degrader(talk, noises), rng=rng, harshness=0.6),
-        "noisy": lambda audio: in_babble(audio, talk, rng),
-    }
-    people = speakers(recordings(root, corpus, "train", "tune"), most_tests=6)
-    enrolments = {
-        name: [enrolled(verifier, each.enrolment, conditions[name]) for each in people]
-        for name in dict(PAIRS)
-    }
-    tests = {
-        name: [measured(verifier, _with_short_ones(each.tests), condition) for each in people]
-        for name, condition in conditions.items()
-    }
-    return {(a, b): list(map(Caller, people, enrolments[a], tests[b])) for a, b in PAIRS}
+def _likelihood_ratio(every: Sequence[_Trials]) -> tuple[float, float]:
+    """Owners on another occasion count as much as all the rest, since real calls are all so."""
+    owners, impostors = [each.owners for each in every], [each.impostors for each in every]
+    counts = [len(every) if each.has_occasions else 1 for each in every]
+    shares = _shares(owners, counts) * _OWNERS_WEIGHT, _shares(impostors) * (1 - _OWNERS_WEIGHT)
+    scores = np.concatenate([*owners, *impostors], dtype=float)
+    model = LogisticRegression(C=1e9, solver="newton-cholesky", tol=1e-9)
+    model.fit(scores[:, None], np.arange(len(scores)) < len(shares[0]), np.concatenate(shares))
+    prior_odds = math.log(_OWNERS_WEIGHT / (1 - _OWNERS_WEIGHT))
+    return float(model.coef_[0, 0]), float(model.intercept_[0]) - prior_odds
 
 
-def trials(root: Path, corpus: str) -> dict[tuple[str, str], list[Trial]]:
-    def score() -> dict[tuple[str, str], list[Trial]]:
-        people, verifier = callers(root, corpus), SpeakerVerifier.load()
-        return {
-            pair: list(varied_trials(verifier, people[pair], n)) for n, pair in enumerate(PAIRS)
-        }
-
-    return kept(f"trials-{corpus}", score)
+def _shares(groups: Sequence[Floats], counts: Sequence[int] | None = None) -> Floats:
+    sizes = np.array([len(each) for each in groups])
+    shares = np.repeat(np.array(counts or 1) / sizes, sizes)
+    return np.asarray(shares / shares.sum())
 
 
-def _with_short_ones(tests: list[Audio]) -> list[Audio]:
-    return [
-        *tests,
-        tests[0][: int(1.7 * RATE)],
-        tests[-1][-int(1.7 * RATE) :],
-        tests[0][-int(0.8 * RATE) :],
-    ]
-
-
-def calibration(root: Path, corpora: Iterable[str]) -> Calibration:
-    """Each corpus's impostors count the same, so that a small and hard one is not drowned."""
-    every: list[Trial] = []
-    for corpus in corpora:
-        own = [trial for each in trials(root, corpus).values() for trial in each]
-        share = 1 / sum(not trial.genuine for trial in own)
-        every += [trial if trial.genuine else replace(trial, weight=share) for trial in own]
-    fusions = {names: fit(every, names).model_copy(update=m) for names, m in MARGINS.items()}
-    return Calibration(fusions={key_of(names): each for names, each in fusions.items()})
+@functools.cache
+def _loaded() -> SpeakerVerifier:
+    return SpeakerVerifier.load()
 
 
 if __name__ == "__main__":
-    fitted = calibration(Path(sys.argv[1]), CORPORA)
-    (hub.WEIGHTS / "calibration.json").write_text(fitted.model_dump_json(indent=2) + "\n")
+    fitted = {name: fit(Path(sys.argv[1]), name, POPULATIONS) for name in START}
+    SHIPPED.write_bytes(CALIBRATIONS.dump_json(fitted, indent=2) + b"\n")

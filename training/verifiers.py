@@ -1,4 +1,4 @@
-"""The speaker models: the background GMM, CAM++'s back end, and the shipped cohort.
+"""The speaker models: the background GMM, the babble for enrolments, and the shipped cohort.
 
 python -m training.verifiers CORPUS
 """
@@ -20,7 +20,6 @@ from training import clips, splits, synthetic
 from training.augment import Degrader
 
 _MIXTURES = 128
-_SHRINKAGE = 3  # of the whitening, in mean eigenvalues; tuned on the tuning speakers
 _COHORT = {"speechcommands": 70, "debian": 10, "kokoro": 30}
 _SYNTHETIC = range(200)
 
@@ -30,7 +29,6 @@ def main(root: Path) -> None:
     network, talk = campp.Network(campp.MODEL.fetch()), clips.talk(root)
     degrade = Degrader(talk, splits.noises(root, test=False))
     frames: list[Floats] = []
-    embeddings: list[Floats] = []
     cohort: list[tuple[Floats, Floats]] = []
     for source, voices in clips.voices(root, _SYNTHETIC).items():
         for rank, own in enumerate(voices):
@@ -44,22 +42,16 @@ def main(root: Path) -> None:
             speech = [speech_in(take) for take in takes]
             features = [voice_cepstra(each.alone) for each in speech]
             frames += features
-            if source != "kokoro" or in_cohort:
-                embedded = np.array([network(each.whole) for each in speech])
-                embeddings += [embedded] if source != "kokoro" else []
-                if in_cohort:
-                    cohort.append((np.concatenate(features[:3]), embedded[:3].sum(axis=0)))
+            if in_cohort:
+                embedded = np.sum([network(each.whole) for each in speech[:3]], axis=0)
+                cohort.append((np.concatenate(features[:3]), embedded))
 
     background = Gmm.fit(np.concatenate(frames)[::3], _MIXTURES, rounds=20)
-    within = np.concatenate([each - each.mean(axis=0) for each in embeddings])
-    variances, axes = np.linalg.eigh(within.T @ within / len(within))
     np.savez_compressed(
         hub.WEIGHTS / "voices.npz",
         weights=background.weights,
         means=background.means,
         variances=background.variances,
-        centre=np.mean([each.mean(axis=0) for each in embeddings], axis=0),
-        whitening=axes / np.sqrt(variances + _SHRINKAGE * variances.mean()),
         babble=_babble(np.random.default_rng(0)),
         cohort_gmm=np.array([background.statistics(rows) for rows, _ in cohort], np.float16),
         cohort_campp=np.array([unit(summary) for _, summary in cohort], np.float16),

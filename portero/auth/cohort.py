@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from portero.accounts.keys import Damaged
 from portero.accounts.repository import AccountRepository
 from portero.engines.recognition import names
-from portero.engines.speaker.neighbours import Neighbourhood
+from portero.engines.speaker.site import Member, Site, ThresholdReport
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.engines.speaker.voiceprint import Voiceprint
 
 SIZE = 2 * names.MOST
+"""Accounts. They are the first in the store's shuffled order, so every host has the same."""
+_MOST_READ = 5 * SIZE  # to find that many among open enrolments
 _LIFE = 60  # seconds; changes made by other hosts and by operators show within this
 
 
 @dataclass(frozen=True)
 class CohortSample:
-    cohort: Neighbourhood
+    site: Site
     names: dict[str, bytes]
     """More than `names.MOST` if the site has too many to tell apart."""
     pin_lengths: set[int]
@@ -50,19 +52,28 @@ class Cohort:
             finally:
                 self._reading.release()
 
+    def report(self, false_accept_rate: float) -> ThresholdReport:
+        self.refresh()
+        return self.sample.site.report(false_accept_rate)
+
     def _read(self) -> CohortSample:
         if self._fixed:
             return self._fixed
-        models, spellings, lengths = {}, {}, set()
-        for number in itertools.islice(self._repository.enrolled(), SIZE):
+        members: dict[str, Member] = {}
+        spellings: dict[str, bytes] = {}
+        lengths = set()
+        for number in itertools.islice(self._repository.enrolled(), _MOST_READ):
             try:
                 account = self._repository.account(number)
             except Damaged:
                 continue  # its own calls will report it
-            if account and account.enrolment:
-                spellings[number] = account.enrolment.name
-                lengths.add(account.enrolment.pin.length)
-                if not account.open:  # anyone could fill the cohort with those
-                    voiceprint = Voiceprint.load(account.enrolment.voiceprint)
-                    models[number] = self._verifier.models(voiceprint)
-        return CohortSample(self._verifier.cohort(models), spellings, lengths)
+            if account and (enrolment := account.enrolment):
+                lengths.add(enrolment.pin.length)
+                if len(spellings) < SIZE:
+                    spellings[number] = enrolment.name
+                if not account.open:  # anyone could steer the threshold with those
+                    voiceprint = Voiceprint.load(enrolment.voiceprint)
+                    members[number] = self._verifier.member(voiceprint, enrolment.language)
+                if len(members) == SIZE:
+                    break
+        return CohortSample(self._verifier.site(members), spellings, lengths)

@@ -16,8 +16,7 @@ from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 PIN_NOT_ASKED = math.inf
 """The utterance score of a PIN that was keyed, or a code, or where only voices are compared."""
 
-# Log-likelihood ratios, in nats, set on the tuning speakers.
-_SAME_WORDS = 0.7  # added to the threshold: an impostor scores higher on the enrolled words
+# Log-likelihood ratios, in nats.
 LEAST_FOR_DIGITS = 2.5
 """What the random digits must reach alone, so that a recorded PIN cannot make up for them."""
 _OTHER_TOGETHER, _OTHER_ALONE = -3.0, -4.5
@@ -113,7 +112,7 @@ def score_voice(
         claim.llr(pooled(said)) if len(said) > 1 else each[0],
         claim.llr(pooled(answers)) if len(answers) > 1 else each[-1] if answers else None,
         min(each),
-        claim.threshold(rate) + _SAME_WORDS,
+        claim.threshold(rate),
     )
 
 

@@ -6,18 +6,20 @@ from dataclasses import replace
 
 from portero.auth.fusion import LEAST_FOR_DIGITS, VoiceScores, score_voice
 from portero.auth.services import Services
+from portero.engines.speaker.site import key_of
 from portero.engines.speaker.verifier import Claim
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 
 log = logging.getLogger(__name__)
 
-_UNLIKE = -2.0  # nats, set on the tuning speakers: below this, a take is asked for again
+_UNLIKE = -2.0  # nats: below this, a take is asked for again
 
 
 class VoiceCheck:
     def __init__(self, services: Services) -> None:
         self._verifier, self._cohort = services.verifier, services.cohort
-        self._settings = services.settings.decision
+        self._repository, self._settings = services.repository, services.settings.decision
+        self._languages: dict[str, str] = {}
         self.cohort_used: dict[str, bytes] = {}
         """What each account's scores needed of the site's cohort. A recording keeps it."""
 
@@ -27,30 +29,42 @@ class VoiceCheck:
         """None if the voiceprint needs a verifier that this host lacks."""
         voiceprint = Voiceprint.load(stored)
         if not self._verifier.can_check(voiceprint):
-            log.error("account %s enrolled with CAM++, which is missing here", account)
+            log.error(
+                "account %s needs the models %s, and this host lacks one; see `portero doctor`",
+                account,
+                ", ".join(voiceprint.models.values()),
+            )
             return None
         return self._score(account, voiceprint, pin, answers)
 
     def after_grant(
         self, account: str, stored: bytes, pin: SpeakerStats | None, answers: Sequence[SpeakerStats]
     ) -> bytes:
-        """To bound drift, a voiceprint learns only what its enrolment alone is sure of."""
-        voiceprint = Voiceprint.load(stored)
+        """To bound drift, a voiceprint learns only what its enrolment alone is sure of.
+
+        If this host has a verifier that the voiceprint lacks, the attempt enrols it with that.
+        """
+        voiceprint, said = Voiceprint.load(stored), [pin, *answers] if pin else answers
         enrolled = replace(voiceprint, learnt={})
-        if self._settings.learning and self._score(account, enrolled, pin, answers).is_confident:
-            return voiceprint.learning(pooled([pin, *answers] if pin else answers)).dump()
-        return stored
+        if not (
+            self._settings.learning and self._score(account, enrolled, pin, answers).is_confident
+        ):
+            return stored
+        measured = pooled(said).summaries.keys() & set(self._verifier.names)
+        if measured > voiceprint.models.keys():
+            return self.with_occasion(stored, said)
+        return voiceprint.learning(pooled(said)).dump()
 
     def with_occasion(self, stored: bytes, takes: Sequence[SpeakerStats]) -> bytes:
-        return Voiceprint.load(stored).learning(pooled(takes)).dump()
+        return Voiceprint.load(stored).with_occasion_of(self._verifier.enrol(*takes)).dump()
 
     def enrol(self, takes: Sequence[SpeakerStats]) -> bytes:
-        return self._verifier.enrol(pooled(takes)).dump()
+        return self._verifier.enrol(*takes).dump()
 
     def is_like_earlier(self, take: SpeakerStats, earlier: Sequence[SpeakerStats]) -> bool:
         if not earlier:
             return bool(take.summaries)
-        return self._verifier.claim(self._verifier.enrol(pooled(earlier))).llr(take) >= _UNLIKE
+        return self._verifier.claim(self._verifier.enrol(*earlier)).llr(take) >= _UNLIKE
 
     def is_like_owner(self, account: str, stored: bytes, take: SpeakerStats) -> bool:
         return self._claim(account, Voiceprint.load(stored)).llr(take) >= _UNLIKE
@@ -75,6 +89,11 @@ class VoiceCheck:
         )
 
     def _claim(self, account: str, voiceprint: Voiceprint) -> Claim:
-        claim = self._verifier.claim(voiceprint, self._cohort.sample.cohort, account)
-        self.cohort_used[account] = claim.neighbours.dump()
+        site = self._cohort.sample.site
+        if account not in self._languages:
+            found = self._repository.account(account) if account else None
+            enrolment = found.enrolment if found else None
+            self._languages[account] = enrolment.language if enrolment else site.language
+        claim = self._verifier.claim(voiceprint, site, account, self._languages[account])
+        self.cohort_used.setdefault(key_of(account, claim.model), claim.normalisation.dump())
         return claim

@@ -1,12 +1,25 @@
-"""portero evaluate, calibrate and bench"""
+"""portero evaluate and calibrate"""
 
-import json
+import datetime
+import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from portero.cli.console import Codec, Loss, Noise, Snr, channel_flags, complain, progress, tell
+from portero.cli.console import (
+    Codec,
+    Loss,
+    Noise,
+    SideOption,
+    Snr,
+    channel_flags,
+    complain,
+    progress,
+    tell,
+)
 from portero.errors import PorteroError
 
 if TYPE_CHECKING:
@@ -46,81 +59,70 @@ def evaluate(
 
     Example: portero evaluate recordings/manifest.tsv --out report
     """
+    from importlib.metadata import version
+
     from portero.config.sources import load
-    from portero.evaluation import evaluating, report, voice_tables
+    from portero.engines.recognition.recogniser import Recogniser
+    from portero.evaluation import evaluating, report
+    from portero.evaluation.summary import summary
 
     settings = load(decision__false_accept_rate=rate, **channel_flags(codec, noise, snr, loss))
     study, whole = _study(corpus, babble, settings)
     out.mkdir(parents=True, exist_ok=True)
-    tables = [
-        *voice_tables.headline(study, settings.decision.false_accept_rate),
-        voice_tables.by_group(study),
-    ]
+    rate, recogniser = settings.decision.false_accept_rate, Recogniser()
+    sentences, tables = summary(study, rate), list(evaluating.own_studies(study, recogniser, rate))
     if not quick:
         source, speech = background or corpus, []
         if background or background_lang or background_codec:
             speech = evaluating.background_from(source, background_lang, background_codec)
         words = str(background or "this corpus"), background_lang, background_codec
         described = " ".join(filter(None, words))
-        tables += evaluating.paper_studies(study, speech, described)
+        tables += evaluating.paper_studies(study, recogniser, speech, described)
     about: dict[str, object] = {
         "corpus": str(corpus),
+        "version": version("portero"),
+        "date": datetime.date.today().isoformat(),
+        "summary": sentences,
         "speakers": len(study.speakers),
         "verifiers": study.verifier.names,
     }
     (out / "report.json").write_text(report.as_json(about, tables))
     (out / "report.html").write_text(report.as_page(about, tables), "utf-8")
-    print(*map(report.as_markdown, tables[:2]), sep="\n\n")
+    print(" ".join(sentences), *map(report.as_markdown, tables[:4]), sep="\n\n")
     tell(f"\nThe whole report is in {out / 'report.html'} and {out / 'report.json'}.")
     raise typer.Exit(0 if whole else 2)
 
 
 def calibrate(
-    corpus: Corpus,
+    calls: Annotated[Path, typer.Argument(help="A folder with an audio file for each past call.")],
     out: Annotated[Path, typer.Option(help="A new file.")] = Path("calibration.json"),
-    rate: Rate = None,
-    babble: Babble = None,
+    side: SideOption = None,
 ) -> None:
-    """Fit a site's own calibration to recordings of its callers.
+    """Seed a new site's threshold from past calls. They need no labels.
 
-    Example: portero calibrate recordings --out calibration.json
+    The seed serves until the site has accounts enough to measure its own.
+
+    Example: portero calibrate past-calls --out calibration.json
     """
-    from portero.config.sources import load
-    from portero.evaluation import site_calibration
+    from portero.auth.evidence import Engines
+    from portero.config.settings import DecisionSettings
+    from portero.evaluation import seeding
 
-    if out.exists():
-        raise PorteroError(f"{out}: is there already; name another with --out")
-    settings = load(decision__false_accept_rate=rate)
-    study, whole = _study(corpus, babble, settings)
-    fitted = site_calibration.calibrate(study, settings.decision.false_accept_rate)
-    out.write_text(fitted.model_dump_json(indent=2))
+    if out.exists() or not out.parent.is_dir():
+        raise PorteroError(f"{out}: must be a new file in a folder that exists; change --out")
+    paths, engines, measured = seeding.past_calls(calls), Engines.load(DecisionSettings()), []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = pool.map(functools.partial(seeding.measure, engines, side), paths)
+        for result in progress(results, "Listening", len(paths)):
+            if isinstance(result, PorteroError):
+                complain(result)
+            else:
+                measured.append(result)
+    seeds, whole = seeding.seed(engines.verifier, measured), len(measured) == len(paths)
+    out.write_text(seeds.model_dump_json(indent=2) + "\n")
+    tell(f"Found {seeds.seeds[engines.verifier.names[0]].voices} voices in {len(measured)} calls.")
     tell(f'To use it, set decision.calibration = "{out.absolute()}".')
     raise typer.Exit(0 if whole else 2)
-
-
-def bench(
-    calls: Annotated[int, typer.Option(min=1, max=500, help="Calls at once.")] = 4,
-    seconds: Annotated[
-        float, typer.Option(min=5, help="How long to hold them, after 25 s of build-up.")
-    ] = 30,
-    lines: Annotated[
-        int | None, typer.Option(help="The server's lines; as many as calls if left out.")
-    ] = None,
-) -> None:
-    """Measure load and latency, with real calls.
-
-    They go to a throw-away server on loopback. Linux only.
-
-    Example: portero bench --calls 40 --seconds 60
-    """
-    from portero.simulation.load.bench import bench as run
-    from portero.simulation.load.generator import BUSY, RIGHT
-
-    tell(f"Holding {calls} calls; this takes about {seconds + 55:.0f} s.")
-    figures = run(calls, seconds, lines or calls)
-    print(json.dumps(figures, indent=2))
-    assert isinstance(figures["calls"], dict)
-    raise typer.Exit(bool(figures["calls"].keys() - {RIGHT, BUSY}))
 
 
 def _study(corpus: Path, babble: Path | None, settings: "Settings") -> tuple["Study", bool]:

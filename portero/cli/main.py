@@ -13,6 +13,7 @@ import typer
 from portero.cli import (
     accounts,
     audio,
+    bench,
     demo,
     doctor,
     evaluate,
@@ -45,7 +46,7 @@ for command in (
     audio.channel,
     evaluate.evaluate,
     evaluate.calibrate,
-    evaluate.bench,
+    bench.bench,
     doctor.doctor,
 ):
     app.command()(command)

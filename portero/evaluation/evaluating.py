@@ -50,8 +50,17 @@ def background_from(corpus: Path, language: str, through: str) -> list[Audio]:
     return speech
 
 
-def paper_studies(study: Study, background: Sequence[Audio], described: str) -> Iterator[Table]:
-    codecs, recogniser = list(filter(_available, voice_tables.CODECS)), Recogniser()
+def own_studies(study: Study, recogniser: Recogniser, rate: float) -> Iterator[Table]:
+    yield from voice_tables.headline(study, rate)
+    yield voice_tables.thresholds(study, rate)
+    yield paper_tables.digits(study, recogniser)
+    yield voice_tables.by_group(study)
+
+
+def paper_studies(
+    study: Study, recogniser: Recogniser, background: Sequence[Audio], described: str
+) -> Iterator[Table]:
+    codecs = list(filter(_available, voice_tables.CODECS))
     yield paper_tables.verifiers(study, background, described)
     yield from fusion_tables.fusion_rules(study, recogniser)
     yield voice_tables.by_codec(study, codecs)

@@ -10,13 +10,15 @@ from portero.engines.recognition.recogniser import Recogniser
 from portero.evaluation.classic import BackgroundVerifier, CohortVerifier, features
 from portero.evaluation.conditions import in_babble
 from portero.evaluation.rates import Scores, digit_errors
-from portero.evaluation.strings import strings
-from portero.evaluation.study import Cell, Study, Table
-from portero.languages.language import language
+from portero.evaluation.strings import DigitString, strings
+from portero.evaluation.study import CLEAN, NOISY, Cell, Study, Table
+from portero.evaluation.trials import Condition
+from portero.languages.language import SHIPPED, language
 
 SNRS = (0, 5, 10, 15, 20)
 MOST_STRINGS = 40
 IMPOSTORS = 20
+_NO_DIGITS = "The corpus has no digits in a language that Portero speaks."
 
 
 def verifiers(study: Study, background: Sequence[Audio], described: str) -> Table:
@@ -50,37 +52,55 @@ def verifiers(study: Study, background: Sequence[Audio], described: str) -> Tabl
     )
 
 
+def digits(study: Study, recogniser: Recogniser) -> Table:
+    title = "Digit errors"
+    if not (chosen := _strings(study)):
+        return Table(title, _NO_DIGITS)
+    rows: list[list[Cell]] = []
+    for name in (CLEAN, NOISY):
+        wrong = _wrong(recogniser, chosen, study.test_condition(name))
+        count = sum(len(each.digits) for each in chosen)
+        rows.append([name, count, sum(wrong), sum(wrong) / count, sum(map(bool, wrong))])
+    columns = ["Tests", "Digits", "Wrong", "Digits wrong %", "Strings with an error"]
+    return Table(title, f"With the length known: {_described(chosen)}.", columns, rows)
+
+
 def recognition(study: Study, recogniser: Recogniser, codecs: Sequence[str]) -> Table:
-    rounds = itertools.zip_longest(*map(strings, study.by_speaker.values()))
-    chosen = list(
-        itertools.islice(filter(None, itertools.chain.from_iterable(rounds)), MOST_STRINGS)
-    )
-    title = "Recognition by codec and noise"
-    if not chosen:
-        return Table(title, "The corpus has no digits.")
-    audios, rng = [each.audio() for each in chosen], np.random.default_rng(0)
+    title, rng = "Recognition by codec and noise", np.random.default_rng(0)
+    if not (chosen := _strings(study)):
+        return Table(title, _NO_DIGITS)
 
     def wrong(codec: str, snr: int) -> float:
-        errors = 0
-        for spoken, audio in zip(chosen, audios, strict=True):
-            posteriors = recogniser.posteriors(
-                in_babble(audio, study.talk, rng, snr, codec), spoken.language
-            )
-            recognition = recogniser.read(
-                posteriors, language(spoken.language).grammar, len(spoken.digits)
-            )
-            errors += digit_errors(
-                spoken.digits, recognition.readings[0].digits if recognition.readings else None
-            )
-        return errors / sum(len(each.digits) for each in chosen)
+        errors = _wrong(recogniser, chosen, lambda a: in_babble(a, study.talk, rng, snr, codec))
+        return sum(errors) / sum(len(each.digits) for each in chosen)
 
     rows: list[list[Cell]] = [
         [name, *(wrong(name, snr) for snr in SNRS)]
         for name in study.progress(codecs, title, len(codecs))
     ]
-    spliced = sum(len(each.parts) > 1 for each in chosen)
-    note = (
-        f"Digits wrong in babble, with the length known: {len(chosen)} strings, {spliced} of them"
-        " spliced."
-    )
+    note = f"Digits wrong in babble, with the length known: {_described(chosen)}."
     return Table(title, note, ["Codec", *(f"{snr} dB %" for snr in SNRS)], rows)
+
+
+def _strings(study: Study) -> list[DigitString]:
+    """From each speaker in turn."""
+    rounds = itertools.zip_longest(*map(strings, study.by_speaker.values()))
+    every = filter(None, itertools.chain.from_iterable(rounds))
+    known = {folder.name for folder in SHIPPED.iterdir()}
+    return list(itertools.islice((each for each in every if each.language in known), MOST_STRINGS))
+
+
+def _wrong(
+    recogniser: Recogniser, chosen: Sequence[DigitString], condition: Condition
+) -> list[int]:
+    errors = []
+    for each in chosen:
+        posteriors = recogniser.posteriors(condition(each.audio()), each.language)
+        grammar = language(each.language).grammar
+        readings = recogniser.read(posteriors, grammar, len(each.digits)).readings
+        errors.append(digit_errors(each.digits, readings[0].digits if readings else None))
+    return errors
+
+
+def _described(chosen: Sequence[DigitString]) -> str:
+    return f"{len(chosen)} strings, {sum(len(each.parts) > 1 for each in chosen)} of them spliced"

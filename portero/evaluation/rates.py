@@ -78,7 +78,26 @@ class Scores:
     def false_rejects(self, threshold: float) -> float:
         return self._mean(self.values < threshold, self.genuine)
 
-    def estimate(self, figure: Callable[["Scores"], float]) -> Estimate:
+    def admitted(self) -> Estimate:
+        """Of decisions that are scored 1 for a grant and 0 for a denial: the false accepts."""
+        pairs = np.sort([self.owners, self.callers], axis=0)[:, ~self.genuine]
+        return self._rate(lambda s: s.false_accepts(0.5), np.unique(pairs, axis=1).shape[1])
+
+    def refused(self) -> Estimate:
+        """And the false rejects."""
+        return self.estimate(lambda s: s.false_rejects(0.5))
+
+    def estimate(self, rate: Callable[["Scores"], float]) -> Estimate:
+        """Of a rate that depends on the owners' trials."""
+        return self._rate(rate, len(np.unique(self.owners[self.genuine])))
+
+    def _rate(self, rate: Callable[["Scores"], float], independent: int) -> Estimate:
+        """Resampling cannot draw an error that was never seen; the binomial limit can."""
+        value, low, high = self.resampled(rate)
+        unseen = 1 - 0.025 ** (1 / independent)
+        return Estimate(value, min(low, value, 1 - unseen), max(high, value, unseen))
+
+    def resampled(self, figure: Callable[["Scores"], float]) -> Estimate:
         """A bootstrap over speakers, since one speaker's trials rise and fall together."""
         rng, count = np.random.default_rng(0), int(max(self.owners.max(), self.callers.max())) + 1
         figures = []
@@ -90,6 +109,11 @@ class Scores:
 
     def _mean(self, of: NDArray[np.generic], among: NDArray[np.bool_]) -> float:
         return float(np.average(of[among].astype(float), weights=self.weights[among]))
+
+
+def percent(share: float) -> str:
+    """To two figures, so that a small share is never shown as 0."""
+    return np.format_float_positional(100 * share, 2, fractional=False, trim="-")
 
 
 def digit_errors(said: str, heard: str | None) -> int:

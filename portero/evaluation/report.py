@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from portero.evaluation.rates import Estimate
+from portero.evaluation.rates import Estimate, percent
 from portero.evaluation.study import Cell, Table
 
 _TICKS = np.array([0.0002, 0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8])
@@ -18,11 +18,12 @@ _TICKS = np.array([0.0002, 0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8])
 
 def shown(cell: Cell, column: str) -> tuple[str, str]:
     """The value, and its interval if it has one."""
-    scale = 100 if column.endswith("%") else 1
+    number = percent if column.endswith("%") else "{:.2f}".format
     if isinstance(cell, Estimate):
-        return f"{scale * cell.value:.2f}", f"{scale * cell.low:.2f} to {scale * cell.high:.2f}"
+        low, high = number(cell.low), number(cell.high)
+        return number(cell.value), f"{low} to {high}" if low != high else ""
     if isinstance(cell, float):
-        return f"{scale * cell:.2f}", ""
+        return number(cell), ""
     return "-" if cell is None else str(cell), ""
 
 

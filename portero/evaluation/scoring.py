@@ -14,7 +14,7 @@ from portero.auth.comparison import free_speech
 from portero.auth.evidence import Engines
 from portero.auth.fusion import PIN_NOT_ASKED, decide, score_voice
 from portero.codecs.files import Side
-from portero.engines.speaker.neighbours import SiteCohort
+from portero.engines.speaker.site import Site
 from portero.engines.speaker.verifier import Claim
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 from portero.errors import PorteroError
@@ -39,6 +39,7 @@ class Scorer:
         self._engines, self._side, self._complain = engines, side, complain
         self._rate = rate
         self._voiceprints: dict[str, Voiceprint] = {}
+        self._languages: dict[str, str] = {}
         self._claims = functools.lru_cache(2000)(self._claim)
 
     def enrol(self, rows: Sequence[Row], folder: Path) -> Iterator[None]:
@@ -46,6 +47,7 @@ class Scorer:
         by_speaker = defaultdict(list)
         for row in rows:
             by_speaker[row["speaker"]].append(_located(row, folder))
+            self._languages.setdefault(row["speaker"], row["lang"].lower())
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             voiceprints = pool.map(self._voiceprint, by_speaker.values())
             for speaker, voiceprint in zip(by_speaker, voiceprints, strict=True):
@@ -79,8 +81,10 @@ class Scorer:
         return Scored(scores.together, decide(PIN_NOT_ASKED, scores, fresh=True).granted)
 
     def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
-        sample = pooled(self._sample(path, enrolling=True) for path in paths)
-        return self._engines.verifier.enrol(sample) if sample.summaries else None
+        takes = [self._sample(path, enrolling=True) for path in paths]
+        return (
+            self._engines.verifier.enrol(*takes) if any(each.summaries for each in takes) else None
+        )
 
     def _sample(self, path: Path, *, enrolling: bool = False) -> SpeakerStats:
         try:
@@ -91,13 +95,18 @@ class Scorer:
         return free_speech(self._engines, audio, enrolling=enrolling)
 
     def _claim(self, speaker: str) -> Claim:
-        return self._engines.verifier.claim(self._voiceprints[speaker], self._cohort, speaker)
+        voiceprint, language = self._voiceprints[speaker], self._languages[speaker]
+        return self._engines.verifier.claim(voiceprint, self._site, speaker, language)
 
     @functools.cached_property
-    def _cohort(self) -> SiteCohort:
-        sample = sorted(self._voiceprints, key=shuffled)[: cohort.SIZE]
+    def _site(self) -> Site:
         verifier = self._engines.verifier
-        return verifier.cohort({name: verifier.models(self._voiceprints[name]) for name in sample})
+        return verifier.site(
+            {
+                speaker: verifier.member(self._voiceprints[speaker], self._languages[speaker])
+                for speaker in sorted(self._voiceprints, key=shuffled)[: cohort.SIZE]
+            }
+        )
 
 
 def _located(row: Row, folder: Path) -> Path:

@@ -14,6 +14,8 @@ from portero.evaluation.manifest import Recording
 
 TAKE: Seconds = 3
 TAKES = 3
+"""In an enrolment, where a speaker has too little speech for a whole one."""
+MOST_TAKES = 5
 MOST_TESTS = 10
 
 
@@ -30,17 +32,19 @@ class Speaker:
 
 
 def speakers(recordings: Iterable[Recording], most_tests: int = MOST_TESTS) -> list[Speaker]:
-    """Those with speech enough for a test and an enrolment, of three takes or else of two."""
+    """Those with speech enough for a test and an enrolment, of two to five takes."""
     grouped: dict[str, dict[str, list[Recording]]] = defaultdict(lambda: defaultdict(list))
     for recording in recordings:
         grouped[recording.speaker][recording.occasion].append(recording)
     found = []
     for name, by_occasion in grouped.items():
         occasions = [
-            list(itertools.islice(takes(own), TAKES + most_tests)) for own in by_occasion.values()
+            list(itertools.islice(takes(own), MOST_TAKES + most_tests))
+            for own in by_occasion.values()
         ]
         later = [take for row in itertools.zip_longest(*occasions[1:]) for take in row]
-        count = TAKES if len(occasions[0]) > TAKES or later else TAKES - 1
+        spare = len(occasions[0]) - (0 if later else 2)  # a test of 6 s, where there is that much
+        count = min(max(spare, TAKES - 1), MOST_TAKES)
         tests = [take for take in later if take is not None] or occasions[0][count:]
         if len(occasions[0]) >= count and tests:
             first = next(iter(by_occasion.values()))[0]

@@ -73,6 +73,10 @@ class Study:
             return lambda audio: in_babble(audio, self.talk, rng)
         return lambda audio: Channel((codec(name),)).through(at_level(audio, USUAL_LEVEL))
 
+    def test_condition(self, name: str, seed: int = 0) -> Condition:
+        first = self.condition(name, seed)
+        return lambda audio: self.channel.through(first(audio))
+
     def callers(self, enrolment: str = CLEAN, test: str = CLEAN) -> list[Caller]:
         """Enrolled in one condition, or through one codec, and tested in another."""
         return list(
@@ -81,12 +85,11 @@ class Study:
 
     def _measured(self, name: str, tests: bool) -> list[list[SpeakerStats]]:
         def measure(seed: int, speaker: Speaker) -> list[SpeakerStats]:
-            first = self.condition(name, 2 * seed + tests)
             if tests:
                 return measured(
-                    self.verifier, speaker.tests, lambda audio: self.channel.through(first(audio))
+                    self.verifier, speaker.tests, self.test_condition(name, 2 * seed + 1)
                 )
-            return enrolled(self.verifier, speaker.enrolment, first)
+            return enrolled(self.verifier, speaker.enrolment, self.condition(name, 2 * seed))
 
         if (name, tests) not in self._samples:
             with ThreadPoolExecutor(os.cpu_count()) as pool:

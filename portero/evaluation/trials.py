@@ -7,7 +7,7 @@ import numpy as np
 
 from portero.codecs.audio import Audio
 from portero.engines.speaker.verifier import Claim, SpeakerVerifier
-from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
+from portero.engines.speaker.voiceprint import SpeakerStats
 from portero.evaluation.speakers import Speaker
 
 Condition = Callable[[Audio], Audio]
@@ -53,31 +53,25 @@ def enrolled(
 
 
 def pairings(
-    verifier: SpeakerVerifier,
-    callers: Sequence[Caller],
-    site: int,
-    more: Sequence[Voiceprint] = (),
-    impostors: int = 40,
-    seed: int = 0,
+    verifier: SpeakerVerifier, callers: Sequence[Caller], site: int, impostors: int = 40
 ) -> Iterator[Pairing]:
-    """Each owner with themselves and with impostors, at a site of so many other accounts.
+    """Each owner with themselves and with impostors, at a site of up to so many other accounts.
 
-    An impostor never has an account at the site: their own voiceprint would give them away.
-    `more` are further accounts, of people who do not call.
+    Each quarter of the callers in turn are the impostors, at a site of the rest. So no impostor has
+    had a part in setting the threshold.
     """
-    rng = np.random.default_rng(seed)
     callers = [caller for caller in callers if caller.enrolment]
-    voiceprints = [verifier.enrol(pooled(caller.enrolment)) for caller in callers]
-    models = [verifier.models(voiceprint) for voiceprint in voiceprints]
-    further = {f"more {n}": verifier.models(each) for n, each in enumerate(more)}
-    for index, owner in enumerate(callers):
-        others = rng.permutation(np.delete(np.arange(len(callers)), index)).tolist()
-        alike = [other for other in others if callers[other].speaker.sex == owner.speaker.sex]
-        folds = _FOLDS if site else 1
-        for fold in range(folds):
-            outsiders = alike[:impostors][fold::folds]
-            members = [other for other in others if other not in outsiders][::-1][:site]
-            cohort = verifier.cohort({str(member): models[member] for member in members} | further)
-            claim = verifier.claim(voiceprints[index], cohort)
-            for caller in outsiders if fold else [index, *outsiders]:
-                yield Pairing(owner, callers[caller], claim)
+    voiceprints = [verifier.enrol(*caller.enrolment) for caller in callers]
+    members = list(map(verifier.member, voiceprints))
+    order = np.random.default_rng(0).permutation(len(callers)).tolist()
+    for fold in range(_FOLDS):
+        outsiders = order[fold::_FOLDS]
+        accounts = [index for index in order if index not in outsiders][:site]
+        own = verifier.site({str(index): members[index] for index in accounts})
+        for place, index in enumerate(order):
+            owner, claim = callers[index], verifier.claim(voiceprints[index], own, str(index))
+            others = (callers[other] for other in np.roll(outsiders, place) if other != index)
+            alike = [other for other in others if other.speaker.sex == owner.speaker.sex]
+            themselves = [owner] if (place + 1) % _FOLDS == fold else []
+            for caller in [*themselves, *alike[: impostors // _FOLDS]]:
+                yield Pairing(owner, caller, claim)

@@ -5,34 +5,27 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from portero.auth import cohort
 from portero.auth.fusion import PIN_NOT_ASKED, decide, score_voice
 from portero.dialogs.verification import ATTEMPTS, UTTERANCES
 from portero.engines.speaker.verifier import Claim, SpeakerVerifier
-from portero.engines.speaker.voiceprint import SpeakerStats
-from portero.evaluation.rates import Scores
+from portero.engines.speaker.voiceprint import SpeakerStats, pooled
+from portero.evaluation.rates import Estimate, Scores, percent
 from portero.evaluation.study import CLEAN, NOISY, Cell, Study, Table
 from portero.evaluation.trials import Caller, Pairing, enrolled, measured, pairings
 
 CODECS = ("alaw", "gsm", "gsm-efr", "g723.1", "g729")
 """Those of the SAFE paper's table."""
-SITE = 200
+SITE = cohort.SIZE
+_TITLES = {"campp": "CAM++", "gmm": "built-in"}
 
 
 def scored(pairs: Sequence[Pairing]) -> Scores:
-    return Scores.of((p.claim.llr(test), *p.names) for p in pairs for test in p.caller.tests)
-
-
-def accepted(pairs: Sequence[Pairing], rate: float) -> Scores:
-    """1 for a test that meets its account's threshold by itself."""
+    """The log-likelihood ratios of tests of 6 s."""
     return Scores.of(
-        (
-            float(
-                decide(PIN_NOT_ASKED, score_voice(pair.claim, test, [], rate), fresh=True).granted
-            ),
-            *pair.names,
-        )
+        (pair.claim.llr(pooled(said)), *pair.names)
         for pair in pairs
-        for test in pair.caller.tests
+        for said in _in_groups(pair.caller.tests, 2)
     )
 
 
@@ -40,85 +33,114 @@ def is_granted(claim: Claim, said: Sequence[SpeakerStats], rate: float) -> bool:
     """An attempt with the right PIN: its voice, then digits, then more of them in doubt."""
     return any(
         decide(PIN_NOT_ASKED, score_voice(claim, said[0], said[1:count], rate), fresh=True).granted
-        for count in range(2, len(said) + 1)
+        for count in range(min(len(said), 2), len(said) + 1)
     )
 
 
+def attempts(pairs: Sequence[Pairing], rate: float) -> Scores:
+    """1 for each attempt that is granted, and 0 for the rest."""
+    return Scores.of((float(each), *pair.names) for pair in pairs for each in _grants(pair, rate))
+
+
 def calls(pairs: Sequence[Pairing], rate: float) -> Scores:
-    """1 for a grant: each of an impostor's attempts, and an owner's whole call."""
-    trials = []
-    for pair in pairs:
-        tests = pair.caller.tests
-        attempts = [tests[at : at + UTTERANCES] for at in range(0, len(tests) - 1, UTTERANCES)]
-        grants = [is_granted(pair.claim, said, rate) for said in attempts[:ATTEMPTS]]
-        trials += [
-            (float(g), *pair.names) for g in ([any(grants)] if pair.genuine and grants else grants)
-        ]
-    return Scores.of(trials)
+    """The same for calls, which have up to three attempts."""
+    return Scores.of(
+        (float(any(_grants(pair, rate))), *pair.names) for pair in pairs if pair.caller.tests
+    )
+
+
+def _grants(pair: Pairing, rate: float) -> Iterator[bool]:
+    for said in _in_groups(pair.caller.tests, UTTERANCES)[:ATTEMPTS]:
+        yield is_granted(pair.claim, said, rate)
+
+
+def _in_groups(tests: Sequence[SpeakerStats], size: int) -> list[Sequence[SpeakerStats]]:
+    """A test that is left over is used only if it is the only one."""
+    return [tests[at : at + size] for at in range(0, len(tests) - (len(tests) > 1), size)]
 
 
 def systems(verifier: SpeakerVerifier) -> dict[str, SpeakerVerifier]:
-    both = {"both verifiers": verifier} if len(verifier.names) > 1 else {}
-    return both | {"built-in alone": verifier.only("gmm")}
+    """Each verifier alone, by its title."""
+    return {_TITLES[name]: verifier.only(name) for name in verifier.names}
 
 
 def headline(study: Study, rate: float) -> Iterator[Table]:
     rows: list[list[Cell]] = []
     decisions: list[list[Cell]] = []
     curves, histograms = {}, {}
-    for (system, verifier), condition in itertools.product(
-        systems(study.verifier).items(), (CLEAN, NOISY)
-    ):
-        for site in (SITE, 0):
-            pairs = list(pairings(verifier, study.callers(test=condition), site))
-            if not (scores := scored(pairs)).has_both:
-                continue
-            threshold = statistics.median(pair.claim.threshold(rate) for pair in pairs)
-            names: list[Cell] = [system, condition, "the corpus" if site else "one account"]
-            counts = [int(scores.genuine.sum()), int((~scores.genuine).sum())]
-            rows.append(
-                [*names, *counts, *map(scores.estimate, (Scores.eer, Scores.min_dcf, Scores.cllr))]
+    cases = itertools.product(systems(study.verifier).items(), (CLEAN, NOISY), (SITE, 0))
+    for (name, verifier), condition, site in cases:
+        pairs = list(pairings(verifier, study.callers(test=condition), site))
+        if not (scores := scored(pairs)).has_both:
+            continue
+        who: list[Cell] = [name, condition, "the corpus" if site else "one account"]
+        tried = attempts(pairs, rate)
+        errors = tried.admitted(), tried.refused(), calls(pairs, rate).refused()
+        decisions.append([*who, *_counts(tried), *errors])
+        figures = map(scores.estimate, (Scores.eer, Scores.min_dcf))
+        rows.append([*who, *_counts(scores), *figures, scores.resampled(Scores.cllr)])
+        if site:
+            title, (accepts, rejects) = f"{name}, {condition}", scores.det()
+            curves[title] = accepts.tolist(), rejects.tolist()
+            histograms[title] = (
+                scores.values[scores.genuine].tolist(),
+                scores.values[~scores.genuine].tolist(),
+                statistics.median(pair.claim.threshold(rate) for pair in pairs),
             )
-            decisions.append(
-                [*names, *_errors(accepted(pairs, rate)), *_errors(calls(pairs, rate))]
-            )
-            if site:
-                accepts, rejects = scores.det()
-                curves[f"{system}, {condition}"] = accepts.tolist(), rejects.tolist()
-                sides = (scores.values[side].tolist() for side in (scores.genuine, ~scores.genuine))
-                histograms[f"{system}, {condition}"] = next(sides), next(sides), threshold
-    who = ["Verifiers", "Tests", "Site"]
+    columns = ["Verifier", "Tests", "Site"]
     yield Table(
-        "Telling voices apart",
-        "Up to 9 s of enrolment and 3 s of other speech, from another occasion where there is one."
-        " Impostors are of the owner's sex, where it is known, and have no account.",
-        [*who, "Owners' trials", "Impostors' trials", "EER %", "minDCF", "Cllr"],
-        rows,
-        curves,
-    )
-    yield Table(
-        f"At the threshold for {rate:.2%} false accepts",
-        "An attempt is up to three tests, added up as in a call. An owner has up to three attempts,"
-        " as far as their tests go.",
+        f"At the threshold for {percent(rate)}% false accepts",
+        "An attempt is up to three tests of 3 s, judged as in a call. A call has up to three"
+        " attempts, as far as the speaker's tests go.",
         [
-            *who,
-            "False accepts on 3 s %",
-            "Owners not accepted on 3 s %",
+            *columns,
+            "Owners' attempts",
+            "Impostors' attempts",
             "False accepts an attempt %",
+            "Owners refused an attempt %",
             "Owners turned away %",
         ],
         decisions,
         histograms=histograms,
     )
+    yield Table(
+        "Telling voices apart",
+        "Up to 15 s of enrolment and 6 s of other speech, from another occasion where there is one."
+        " Impostors are of the owner's sex, where it is known, and have no account.",
+        [*columns, "Owners' trials", "Impostors' trials", "EER %", "minDCF", "Cllr"],
+        rows,
+        curves,
+    )
 
 
-def _errors(scores: Scores) -> list[Cell]:
-    if not scores.has_both:
-        return [None, None]
-    return [
-        scores.estimate(lambda s: s.false_accepts(0.5)),
-        scores.estimate(lambda s: s.false_rejects(0.5)),
-    ]
+def _counts(scores: Scores) -> list[Cell]:
+    return [int(scores.genuine.sum()), int((~scores.genuine).sum())]
+
+
+def thresholds(study: Study, rate: float) -> Table:
+    rows: list[list[Cell]] = []
+    for name, verifier in systems(study.verifier).items():
+        callers = [caller for caller in study.callers() if caller.enrolment][:SITE]
+        members = {c.speaker.name: verifier.member(verifier.enrol(*c.enrolment)) for c in callers}
+        report = verifier.site(members).report(rate)
+        estimate = Estimate(report.false_accept_rate, report.low, report.high)
+        rows.append(
+            [
+                name,
+                report.threshold,
+                report.voices,
+                report.trials,
+                report.measured,
+                estimate,
+            ]
+        )
+    return Table(
+        "The site's threshold",
+        "What `portero doctor` would say of a site at which these speakers had enrolled. It is"
+        " worked out from their enrolments alone.",
+        ["Verifier", "Cosine", "Voices", "Trials", "Measured %", "Estimated false accepts %"],
+        rows,
+    )
 
 
 def by_codec(study: Study, codecs: Sequence[str]) -> Table:

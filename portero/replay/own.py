@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,23 +15,12 @@ from portero.codecs.audio import Audio, frames, from_pcm, silence
 from portero.codecs.channel import Channel
 from portero.config.settings import Settings
 from portero.dialogs.actions import Prompt, digits_in
-from portero.engines.speaker.neighbours import Models, Neighbourhood, Neighbours
+from portero.engines.speaker.threshold import Normalisation
 from portero.ivr.call import CallResult, run_call
 from portero.ivr.lines.line import Hold, HungUp, Key
 from portero.ivr.prompts import joined
 from portero.ivr.turns import AudioTurns
 from portero.replay.recording import Recording
-
-
-@dataclass(frozen=True)
-class _RecordedCohort:
-    neighbours: dict[str, bytes]
-    otherwise: Neighbourhood
-
-    def near(self, models: Models, but: str = "") -> Neighbours:
-        if but in self.neighbours:
-            return Neighbours.load(self.neighbours[but])
-        return self.otherwise.near(models)
 
 
 class Playback:
@@ -97,7 +85,8 @@ class Playback:
 def settings_of(recording: Recording) -> Settings:
     return Settings(
         dialogue=recording.dialogue,
-        decision=recording.decision,
+        # The recording has the thresholds themselves, and the file may be gone.
+        decision=recording.decision.model_copy(update={"calibration": None}),
         channel=recording.channel,
         route=recording.route,
     )
@@ -107,8 +96,8 @@ def replay(recording: Recording, settings: Settings, engines: Engines) -> tuple[
     """The call, and whether it went another way than it did."""
     repository = AccountRepository(Vault.in_memory(), lambda: recording.started)
     repository.copy_in(recording.accounts)
-    cohort = _RecordedCohort(recording.neighbours, engines.verifier.cohort({}))
-    members = CohortSample(cohort, recording.names, set())
+    recorded = {key: Normalisation.load(n) for key, n in (recording.normalisations or {}).items()}
+    members = CohortSample(engines.verifier.site({}, recorded), recording.names, set())
     services = Services(settings, repository, engines.verifier, members)
     playback = Playback(recording)
     turns = AudioTurns(playback, engines, playback.render, Channel.of(settings.channel))

@@ -23,7 +23,8 @@ from portero.ivr.media import MediaResources
 from portero.private_files import new_file
 
 SUFFIX = ".call"
-_MAGIC = b"portero call 1\n"
+_MAGIC = b"portero call 2\n"
+_READABLE = (b"portero call 1\n", _MAGIC)
 
 
 class Cue(Record):
@@ -60,8 +61,8 @@ class Recording(Record):
     accounts: tuple[Account, ...]
     """As they were before the call."""
     names: dict[str, bytes] = Field(repr=False)
-    neighbours: dict[str, bytes] = Field(repr=False)
-    """The mean of the cohort about each account. It is nobody's voiceprint."""
+    normalisations: dict[str, bytes] | None = Field(None, repr=False)
+    """What each account's scores needed of the site. Format 1's were for another rule."""
 
     @property
     def numbers(self) -> list[str]:
@@ -79,9 +80,9 @@ class Recording(Record):
     def load(cls, path: Path, keyring: Keyring) -> Self:
         try:
             sealed = path.read_bytes()
-            if not sealed.startswith(_MAGIC):
+            if not sealed.startswith(_READABLE):
                 raise PorteroError(f"{path}: not a recording that this version of Portero made")
-            packed = keyring.open("a recording", sealed.removeprefix(_MAGIC))
+            packed = keyring.open("a recording", sealed[len(_MAGIC) :])
         except OSError as error:
             raise PorteroError(f"{path}: {error.strerror}") from None
         except Damaged as error:
@@ -135,7 +136,7 @@ class Recorder:
             verifiers=services.verifier.names,
             accounts=call.accounts_before,
             names=dict(call.names_found),
-            neighbours=dict(call.cohort_used),
+            normalisations=dict(call.cohort_used),
         )
         accounts = filter(None, map(repository.account, recording.numbers))
         if settings.recordings.folder and all(each.erased < call.started for each in accounts):

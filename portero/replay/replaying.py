@@ -85,6 +85,8 @@ def _own(recording: Recording, changes: Mapping[str, object]) -> Replayed:
     notes = [_ending(call)]
     if diverged and isinstance(call.timeline[-1].action, Ask):
         notes = ["The dialogue goes another way than it did, and the recording has no answer here."]
+    if recording.normalisations is None:
+        notes.append("An earlier release recorded this call, so it is judged as at a new site.")
     same = call.outcome == recording.outcome
     then = f"The call itself was {recording.outcome}{' too' if same else ''}"
     notes.append(f"{then}: {why(recording.verdict)}." if recording.verdict else f"{then}.")

@@ -16,9 +16,11 @@ from portero.dialogs.events import Signal
 from portero.engines.activity import Speech
 from portero.engines.recognition.phones import PHONES
 from portero.engines.recognition.recogniser import Reading, Recognition
-from portero.engines.speaker.calibration import Calibration, Fusion
+from portero.engines.speaker.calibration import Calibration
+from portero.engines.speaker.scoring import CosineVerifier
+from portero.engines.speaker.threshold import Backend
 from portero.engines.speaker.verifier import SpeakerVerifier
-from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint
+from portero.engines.speaker.voiceprint import SpeakerStats
 from portero.engines.spectra import Floats, unit
 from portero.errors import PorteroError
 from portero.ivr.lines.line import HungUp
@@ -29,7 +31,22 @@ from portero.languages.language import Language
 from portero.simulation.caller import ScriptedCaller
 
 _TURN: Seconds = 5
-_UNSURE = 0.54  # an unsure utterance's likeness to its own voice
+_UNSURE = 0.5  # an unsure utterance's cosine with its own voice
+# An unsure utterance is in doubt, and passes only with two sure ones beside it.
+_THRESHOLD = 1.5
+_CALIBRATION = Calibration(
+    spread=0.01,
+    margin=0,
+    floor=_THRESHOLD,
+    ceiling=_THRESHOLD,
+    same_person=(1, 1),
+    times_shipped=0,
+    half_length=0,
+    prior=(_THRESHOLD, _THRESHOLD),
+    words=(0, 1),
+    llr_slope=14,
+    llr_at_threshold=13.7,
+)
 
 
 @functools.cache
@@ -37,27 +54,20 @@ def _summary(voice: str, likeness: float = 1) -> Floats:
     direction = unit(
         np.random.default_rng(zlib.crc32(voice.encode())).standard_normal(1024, np.float32)
     )
-    return np.append(likeness * direction, np.float32(1))
+    return np.append(likeness * direction, np.float32(np.sqrt(1 - likeness**2)))
 
 
-class _ByName:
+class _ByName(CosineVerifier):
     """A verifier to which every voice is a random direction, picked by its name."""
+
+    model = "names"
 
     def measure(self, speech: Speech) -> Floats:
         raise PorteroError("a script that is run as text has no audio")
 
-    def model(self, summary: Floats) -> Floats:
-        """A summary is the directions added up, and then their number."""
-        return unit(summary[:-1])
-
-    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
-        return float(owner @ summary[:-1] / summary[-1])
-
 
 def verifier() -> SpeakerVerifier:
-    fusion = Fusion(weights={"name": 30, "bias": -15}, margin=0, no_cohort=0)
-    cohort = [Voiceprint(9, 30, {"name": _summary(f"stranger {n}")}) for n in range(6)]
-    return SpeakerVerifier({"name": _ByName()}, Calibration(fusions={"name": fusion}), cohort)
+    return SpeakerVerifier({"name": Backend(_ByName(), _CALIBRATION, _summary("a stranger")[None])})
 
 
 @dataclass(frozen=True)

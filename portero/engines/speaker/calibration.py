@@ -1,82 +1,82 @@
-"""Scores and the audio's quality, fused into one calibrated log-likelihood ratio."""
+"""The constants of each verifier's threshold, and the seed that an operator may give a new site.
 
-import math
-from collections.abc import Iterable
-from contextlib import suppress
+A score is atanh of a cosine, in which impostors' scores are close to normal. A threshold is the
+score that an impostor of the same sex reaches once in `1 / REFERENCE_RATE` trials.
+"""
+
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from portero.codecs.audio import Decibels, Seconds
+from portero.codecs.audio import Seconds
 from portero.engines import hub
 from portero.errors import PorteroError
 from portero.tables import read_text
 
-Cues = dict[str, float]
-"""Each verifier's score under its name, and the `conditions`."""
-Quality = tuple[Seconds, Decibels]
+REFERENCE_RATE = 0.001
+SHIPPED = hub.WEIGHTS / "calibration.json"
 
 
-def conditions(test: Quality, enrolment: Quality, trust: float) -> Cues:
-    """What moves a stranger's score, apart from their voice."""
-    noise, noisy_enrolment = _noise(test[1]), _noise(enrolment[1])
-    return {
-        "short": _shortness(test[0]),
-        "short_enrolment": _shortness(enrolment[0]),
-        "noise": noise,
-        "noisy_enrolment": noisy_enrolment,
-        "both_noisy": noise * noisy_enrolment,
-        "site": trust,
-        "bias": 1,
-    }
+class Calibration(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
+    """For one verifier. training/calibration.py says where each constant comes from."""
 
-
-def _shortness(seconds: Seconds) -> float:
-    """Less speech scores lower, and a fit makes up for that: but not below what it has seen."""
-    return float(min(max(seconds, 1.8), 9) ** -0.5)
-
-
-def _noise(snr: Decibels) -> float:
-    return min(max((30 - snr) / 14, 0), 1.4)
-
-
-class Fusion(BaseModel, allow_inf_nan=False, extra="forbid"):
-    weights: dict[str, float]
+    spread: float
+    """The standard deviation of impostors' scores. Other distances are given in spreads."""
     margin: float
-    """Added to the threshold that a perfect calibration would need."""
-    no_cohort: float
-    """Added too, until a site's own cohort shows how alike its callers sound."""
+    """From a site's typical impostor to its threshold."""
+    floor: float
+    ceiling: float
+    same_person: tuple[float, float]
+    """The least and the most that two accounts must score to be taken for one person's."""
+    times_shipped: float
+    """The threshold is at least so many times an account's score with the nearest shipped voices.
 
-    def llr(self, found: Cues) -> float:
-        return sum(weight * found[name] for name, weight in self.weights.items())
+    That matters for synthetic voices alone, which are near those and much alike.
+    """
+    half_length: Seconds
+    """Speech this long gives a vector that is half voice and half chance."""
+    prior: tuple[float, float]
+    """The threshold of a first account, if little of its vector is the words and if much is."""
+    words: tuple[float, float]
+    """Those two values of `SpeakerModel.words`."""
+    llr_slope: float
+    llr_at_threshold: float
 
-    def threshold(self, false_accept_rate: float, trust: float) -> float:
-        """An impostor's likelihood ratio averages 1, so it tops 1/rate at most at that rate."""
-        return self.margin + self.no_cohort * (1 - trust) - math.log(false_accept_rate)
+
+CALIBRATIONS = TypeAdapter(dict[str, Calibration])
 
 
-class Calibration(BaseModel, extra="forbid"):
-    version: int = 1
-    fusions: dict[str, Fusion]
-    """For each set of verifiers that an account may have."""
+def shipped() -> dict[str, Calibration]:
+    return CALIBRATIONS.validate_json(SHIPPED.read_bytes())
+
+
+class Seed(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
+    """What `portero calibrate` found in a site's past calls. It holds nothing of any voice."""
+
+    model: str
+    voices: int = Field(ge=0)
+    level: float
+    """The score of a typical impostor."""
+
+
+class SeedFile(BaseModel, frozen=True, extra="forbid"):
+    version: Literal[2] = 2
+    seeds: dict[str, Seed]
+    """By verifier."""
 
     @classmethod
-    def load(cls, own: Path | None = None) -> Self:
-        """The shipped one, with a site's own laid over it."""
-        shipped = cls.model_validate_json((hub.WEIGHTS / "calibration.json").read_bytes())
-        if own is None:
-            return shipped
-        with suppress(ValidationError):
-            fusions = cls.model_validate_json(read_text(own)).fusions
-            expected = {key: each.weights.keys() for key, each in shipped.fusions.items()}
-            if all(each.weights.keys() == expected.get(key) for key, each in fusions.items()):
-                return cls(fusions=shipped.fusions | fusions)
-        raise PorteroError(f"{own}: not a calibration; make one with `portero calibrate`")
-
-    def of(self, verifiers: Iterable[str]) -> Fusion:
-        return self.fusions[key_of(verifiers)]
-
-
-def key_of(verifiers: Iterable[str]) -> str:
-    return "+".join(sorted(verifiers))
+    def load(cls, path: Path) -> Self:
+        text = read_text(path)
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError:
+            if '"fusions"' in text:
+                raise PorteroError(
+                    f"{path}: is a calibration of an earlier release. The site now measures its own"
+                    " threshold, so remove decision.calibration from the settings; or, for a site"
+                    " with few accounts, make a new file with `portero calibrate FOLDER`"
+                ) from None
+            raise PorteroError(
+                f"{path}: not a calibration; make one with `portero calibrate FOLDER`"
+            ) from None

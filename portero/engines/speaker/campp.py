@@ -8,6 +8,7 @@ import numpy as np
 from portero.codecs.audio import Audio, duration
 from portero.engines import hub
 from portero.engines.activity import Speech
+from portero.engines.speaker.scoring import CosineVerifier
 from portero.engines.spectra import Floats, emphasised, mel_filters, power_spectra, unit
 
 MODEL = hub.Model(
@@ -18,7 +19,6 @@ MODEL = hub.Model(
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
 ADAPTER = hub.WEIGHTS / "adapter.npz"
-_SHARED = 0.85  # of the neighbours' mean; the rest is chance. Tuned on the tuning speakers.
 
 # Kaldi's filter banks for 16 kHz audio. Those from the 60th up hold nothing of a phone call.
 _BANKS, _HEARD = 80, 60
@@ -51,20 +51,18 @@ class Network:
         return unit(self._session(banks=picture(banks(audio))[None]))
 
 
-class NeuralVerifier:
-    """The cosine of embeddings, once what varies within one voice has been played down."""
+class NeuralVerifier(CosineVerifier):
+    """The plain cosine of embeddings.
 
-    def __init__(self, network: Network, centre: Floats, whitening: Floats) -> None:
-        self._network, self._centre, self._whitening = network, centre, whitening
+    Whitening them, removing the site's mean and adding the GMM's score all help within one sitting,
+    and do not help across two.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        adapter = hashlib.sha256(ADAPTER.read_bytes()).hexdigest()
+        self.model = f"campp-{MODEL.sha256[:8]}+adapter-{adapter[:8]}"
 
     def measure(self, speech: Speech) -> Floats:
         """An embedding whose length stands for the amount of speech."""
         return self._network(speech.whole) * np.float32(duration(speech.alone))
-
-    def model(self, summary: Floats) -> Floats:
-        return unit((unit(summary) - self._centre) @ self._whitening)
-
-    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
-        """As seen from among the neighbours, so that what they all share counts for nothing."""
-        shared = _SHARED * neighbours
-        return float(unit(owner - shared) @ unit(self.model(summary) - shared))

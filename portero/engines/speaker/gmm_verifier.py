@@ -1,41 +1,52 @@
-"""The built-in speaker verifier: a background GMM, and its means adapted to each voice."""
+"""The built-in speaker verifier: how far a voice lies from each mean of a background GMM."""
 
 import numpy as np
 
 from portero.engines.activity import Speech
 from portero.engines.speaker.cepstra import voice_cepstra
 from portero.engines.speaker.gmm import Gmm
-from portero.engines.spectra import Floats
+from portero.engines.spectra import Floats, unit
 
-# Tuned on the tuning speakers.
-_RELEVANCE = 8  # frames
-_AS_NEIGHBOURS = 0.8  # of what the speech scores against the neighbours' model
-_NEIGHBOURS_AS_OWNER = 0.6  # of what the neighbours would score against the owner's
+# Chosen across codecs, on all the corpora of training/populations.py together.
+_RELEVANCE = 2  # frames
+_POWER = 0.6  # so that no few mixtures decide a cosine
+_RIDGE = 0.2
 
 
 class GmmVerifier:
-    """A model is how far each mean has moved from the background's."""
+    """Much of a vector is the words and the line. Only what no other voice explains is scored."""
+
+    model = "gmm-1"
+    keeps_takes = False
 
     def __init__(self, background: Gmm) -> None:
-        self._background = background
-        # With this scale, the dot product of two models is close to a log-likelihood ratio.
-        self._scale = np.sqrt(background.weights[:, None] / background.variances)
+        self._gmm = background
 
     def measure(self, speech: Speech) -> Floats:
-        return self._background.statistics(voice_cepstra(speech.alone))
+        return self._gmm.statistics(voice_cepstra(speech.alone))
 
-    def model(self, summary: Floats) -> Floats:
-        model: Floats = (summary[:, 1:] / (summary[:, :1] + _RELEVANCE) * self._scale).ravel()
-        return model
+    def vector(self, summary: Floats) -> Floats:
+        counts, distances, variances = summary[:, :1], summary[:, 1:], self._gmm.variances
+        # A handset or a codec moves every mixture the same way.
+        line = (distances / variances).sum(axis=0) / (counts / variances).sum(axis=0)
+        moved = (distances - counts * line) / np.sqrt((counts + _RELEVANCE) * variances)
+        return unit((np.sign(moved) * np.abs(moved) ** _POWER).ravel())
 
-    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
-        usual = float(owner @ (neighbours - owner / 2))
-        others = _AS_NEIGHBOURS * self._gain(neighbours, summary) + _NEIGHBOURS_AS_OWNER * usual
-        return self._gain(owner, summary) - others
+    def background(self, vector: Floats, others: Floats) -> Floats:
+        """A ridge regression of the owner on the others."""
+        background: Floats = np.linalg.solve(_gram(others), others @ vector) @ others
+        return background
 
-    def _gain(self, model: Floats, summary: Floats) -> float:
-        """The log-likelihood ratio of a frame, if it stays with the mixtures that it fell in."""
-        counts, distances = summary[:, :1], summary[:, 1:]
-        shift = model.reshape(distances.shape) / self._scale
-        gain = np.vdot(distances - counts / 2 * shift, shift / self._background.variances)
-        return float(gain / counts.sum())
+    def trials(self, vectors: Floats, others: Floats) -> Floats:
+        """The inverse of the Gram matrix holds every such regression that leaves one voice out."""
+        count = len(vectors)
+        inverse = np.linalg.inv(_gram(np.vstack([vectors, others])))[:count]
+        diagonal = inverse.diagonal()
+        lengths = np.sqrt(np.maximum(diagonal - _RIDGE * (inverse**2).sum(axis=1), 1e-3))
+        cosines: Floats = -inverse[:, :count] / diagonal / lengths[:, None]
+        return cosines
+
+
+def _gram(vectors: Floats) -> Floats:
+    gram: Floats = vectors @ vectors.T + _RIDGE * np.eye(len(vectors), dtype=np.float32)
+    return gram

@@ -1,168 +1,216 @@
-"""The speaker verifiers together: samples, voiceprints, and one scored against the other."""
+"""Speech is measured, takes become a voiceprint, and a claim scores speech against one."""
 
 import functools
 import logging
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
+import soxr
+from numpy.typing import ArrayLike
 
-from portero.codecs.audio import Audio, Decibels, at_level, duration
+from portero.codecs.audio import RATE, Audio, Decibels, at_level, duration
 from portero.codecs.catalogue import codec
 from portero.codecs.channel import USUAL_LEVEL, Channel
 from portero.engines import hub
-from portero.engines.activity import Speech, speech_in
+from portero.engines.activity import speech_in
 from portero.engines.speaker import calibration, campp
-from portero.engines.speaker.calibration import Calibration, Cues, Fusion
+from portero.engines.speaker.calibration import SeedFile
 from portero.engines.speaker.gmm import Gmm
 from portero.engines.speaker.gmm_verifier import GmmVerifier
-from portero.engines.speaker.neighbours import (
-    CohortModels,
-    Models,
-    Neighbourhood,
-    Neighbours,
-    SiteCohort,
+from portero.engines.speaker.scoring import (
+    USUAL_ENROLMENT,
+    USUAL_TEST,
+    SpeakerModel,
+    Verifier,
+    length_gain,
+    score_of,
 )
-from portero.engines.speaker.voiceprint import LEAST_SPEECH, SpeakerStats, Voiceprint
-from portero.engines.spectra import Floats
+from portero.engines.speaker.site import Member, Site, rise_for
+from portero.engines.speaker.threshold import Backend, Normalisation
+from portero.engines.speaker.voiceprint import (
+    LEAST_SPEECH,
+    Occasion,
+    SpeakerStats,
+    Voiceprint,
+    pooled,
+)
+from portero.engines.spectra import Floats, unit
 from portero.errors import PorteroError
 
 log = logging.getLogger(__name__)
 
-# Tuned on the tuning speakers.
-_ROUGH_SHARE = 0.4  # of a voiceprint
-_ROUGH_SNR: Decibels = 14
-
-
-class Verifier(Protocol):
-    def measure(self, speech: Speech) -> Floats:
-        """A summary, which is what a voiceprint keeps. Summaries can be added."""
-
-    def model(self, summary: Floats) -> Floats:
-        """A vector. Models can be averaged, and compared by their cosine."""
-
-    def score(self, owner: Floats, neighbours: Floats, summary: Floats) -> float:
-        """How much more the speech is like one model than the other."""
+_SHIFTS = (0.88, 1.12)  # of pitch and formants: enough to make another voice
+# Chosen on all the corpora of training/populations.py together.
+_NOISY_SHARE = 0.3  # of a voiceprint
+_NOISY_SNR: Decibels = 14
+_QUIET: Decibels = 30
+_MUCH_NOISIER: Decibels = 12
+_NOISE_GAIN = 0.025  # of a cosine: the best impostors lose this much in speech so much noisier
 
 
 class SpeakerVerifier:
-    def __init__(
-        self, verifiers: Mapping[str, Verifier], calibration: Calibration, cohort: list[Voiceprint]
-    ) -> None:
-        self.verifiers, self.calibration, self._shipped = verifiers, calibration, cohort
+    def __init__(self, backends: Mapping[str, Backend]) -> None:
+        """The best verifier comes first. An account is checked by the best that it has."""
+        self.backends = backends
+        self._no_site = self.site({})
 
     @classmethod
-    def load(cls, calibration: Path | None = None, *, neural: bool = True) -> Self:
+    def load(cls, seed_file: Path | None = None, *, neural: bool = True) -> Self:
         weights = np.load(hub.WEIGHTS / "voices.npz")
-        background = Gmm(weights["weights"], weights["means"], weights["variances"])
-        verifiers: dict[str, Verifier] = {"gmm": GmmVerifier(background)}
+        seeds = SeedFile.load(seed_file).seeds if seed_file else {}
+        verifiers: dict[str, Verifier] = {}
         if model := _neural_model() if neural else None:
-            network = campp.Network(model)
-            verifiers["campp"] = campp.NeuralVerifier(
-                network, weights["centre"], weights["whitening"]
-            )
-        summaries = {name: weights[f"cohort_{name}"].astype(np.float32) for name in verifiers}
-        cohort = [
-            Voiceprint(9, 30, {name: each[index] for name, each in summaries.items()})
-            for index in range(len(summaries["gmm"]))
-        ]
-        return cls(verifiers, Calibration.load(calibration), cohort)
+            verifiers["campp"] = campp.NeuralVerifier(campp.Network(model))
+        verifiers["gmm"] = GmmVerifier(
+            Gmm(weights["weights"], weights["means"], weights["variances"])
+        )
+        backends, calibrations = {}, calibration.shipped()
+        for name, verifier in verifiers.items():
+            if (seed := seeds.get(name)) and seed.model != verifier.model:
+                raise PorteroError(
+                    f"{seed_file}: was made with other models; run `portero calibrate` again"
+                )
+            voices = [
+                verifier.vector(each) for each in weights[f"cohort_{name}"].astype(np.float32)
+            ]
+            backends[name] = Backend(verifier, calibrations[name], np.array(voices), seed)
+        return cls(backends)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(sorted(self.verifiers))
+        return tuple(self.backends)
 
     def only(self, name: str) -> "SpeakerVerifier":
-        cohort = [replace(each, enrolled={name: each.enrolled[name]}) for each in self._shipped]
-        return SpeakerVerifier({name: self.verifiers[name]}, self.calibration, cohort)
+        return SpeakerVerifier({name: self.backends[name]})
 
     def sample(self, audio: Audio) -> SpeakerStats:
         speech = speech_in(audio)
         seconds, found = duration(speech.alone), {}
         if seconds >= LEAST_SPEECH:
-            found = {name: verifier.measure(speech) for name, verifier in self.verifiers.items()}
+            found = {name: each.verifier.measure(speech) for name, each in self.backends.items()}
         finite = all(np.isfinite(each).all() for each in found.values())
         return SpeakerStats(seconds, speech.snr, found if finite else {})
 
-    def for_enrolment(self, audio: Audio, sample: SpeakerStats) -> SpeakerStats:
-        """With a copy that has been through a bad line, as some of the owner's calls will."""
-        line = Channel((codec("gsm"),), _babble(), _ROUGH_SNR, seed=zlib.crc32(audio.tobytes()))
-        rough = self.sample(line.through(at_level(audio, USUAL_LEVEL)))
-        return replace(sample, rough=rough.summaries)
+    def for_enrolment(self, audio: Audio, stats: SpeakerStats) -> SpeakerStats:
+        """With a copy through a bad line, as some calls will come, and the copies for the prior."""
+        if not stats.summaries:
+            return stats
+        line = Channel((codec("gsm"),), _babble(), _NOISY_SNR, seed=zlib.crc32(audio.tobytes()))
+        noisy = self.sample(line.through(at_level(audio, USUAL_LEVEL))).summaries
+        shifted = (soxr.resample(audio, RATE * by, RATE, "MQ") for by in _SHIFTS)
+        rows = [self.sample(copy).summaries for copy in (audio[::-1].copy(), *shifted)]
+        copies = {name: np.array([row[name] for row in rows]) for name in rows[0] if all(rows)}
+        return replace(stats, noisy=noisy, copies=copies)
 
-    def enrol(self, sample: SpeakerStats) -> Voiceprint:
-        if not sample.summaries:
+    def enrol(self, *takes: SpeakerStats) -> Voiceprint:
+        whole, rows = pooled(takes), {}
+        if not (names := [name for name in self.names if name in whole.summaries]):
             raise PorteroError("there is no speech to enrol")
-        summaries = {name: sample.summaries[name] for name in self.verifiers}
-        for name in summaries.keys() & sample.rough.keys():
-            plain, rough = summaries[name], sample.rough[name]
-            summaries[name] = (1 - _ROUGH_SHARE) * plain + _ROUGH_SHARE * rough
-        return Voiceprint(sample.seconds, sample.snr, summaries)
+        for name in names:
+            rows[name] = np.array([_with_noise(take, name) for take in takes if take.summaries])
+            if not self.backends[name].verifier.keeps_takes:
+                rows[name] = rows[name].sum(axis=0, keepdims=True)
+        return Voiceprint(
+            {name: self.backends[name].verifier.model for name in names},
+            (Occasion(whole.seconds, whole.snr, rows),),
+            {name: whole.copies[name] for name in names if name in whole.copies},
+        )
 
     def can_check(self, voiceprint: Voiceprint) -> bool:
-        return voiceprint.enrolled.keys() <= self.verifiers.keys()
+        """A weaker verifier never stands in for one that is missing."""
+        return len(self._readable(voiceprint)) == len(voiceprint.models)
 
-    def models(self, voiceprint: Voiceprint) -> dict[str, Floats]:
-        names = sorted(voiceprint.enrolled.keys() & self.verifiers.keys())
-        return {name: self.verifiers[name].model(voiceprint.summary(name)) for name in names}
+    def member(self, voiceprint: Voiceprint, language: str = "") -> Member:
+        models = [
+            self._model(replace(voiceprint, occasions=(first,), learnt={}), name)
+            for name in self._readable(voiceprint)
+            for first in voiceprint.occasions_of(name)[:1]
+        ]
+        return Member(language, models)
 
-    def cohort(self, members: Mapping[str, Models]) -> SiteCohort:
-        return SiteCohort(CohortModels(members), self._shipped_cohort)
-
-    def stranger(self, index: int) -> Voiceprint:
-        """One of the shipped cohort."""
-        return self._shipped[index]
+    def site(
+        self, members: Mapping[str, Member], recorded: Mapping[str, Normalisation] | None = None
+    ) -> Site:
+        readable = {account: member for account, member in members.items() if member.models}
+        return Site(self.backends, readable, recorded or {})
 
     def claim(
-        self, voiceprint: Voiceprint, site: Neighbourhood | None = None, account: str = ""
+        self,
+        voiceprint: Voiceprint,
+        site: Site | None = None,
+        account: str = "",
+        language: str = "",
     ) -> "Claim":
         assert self.can_check(voiceprint)
-        models = self.models(voiceprint)
-        return Claim(self, voiceprint, models, (site or self.cohort({})).near(models, account))
+        model = self._model(voiceprint, self._readable(voiceprint)[0])
+        normalisation = (site or self._no_site).normalisation(model, account, language)
+        direction = unit(model.vector - normalisation.background)
+        return Claim(self.backends[model.verifier], model, normalisation, direction)
 
-    @functools.cached_property
-    def _shipped_cohort(self) -> CohortModels:
-        return CohortModels(
-            {str(index): self.models(each) for index, each in enumerate(self._shipped)}
-        )
+    def _readable(self, voiceprint: Voiceprint) -> list[str]:
+        ours = {name: each.verifier.model for name, each in self.backends.items()}
+        return [name for name, model in ours.items() if voiceprint.models.get(name) == model]
+
+    def _model(self, voiceprint: Voiceprint, name: str) -> SpeakerModel:
+        vector_of, occasions = self.backends[name].verifier.vector, voiceprint.occasions_of(name)
+        vector = vector_of(voiceprint.summary(name))
+        shifted, words = np.zeros((0, len(vector)), np.float32), None
+        if name in voiceprint.copies:
+            copies = np.array([vector_of(each) for each in voiceprint.copies[name]])
+            scores = score_of(copies @ vector_of(occasions[0].takes[name].sum(axis=0)))
+            # A shifted copy keeps the words and loses the voice. A backward one does the opposite.
+            shifted, words = copies[1:], float(scores[1:].mean() - scores[0] / 2)
+        seconds, snr = sum(each.seconds for each in occasions), min(each.snr for each in occasions)
+        return SpeakerModel(name, seconds, snr, vector, shifted, words)
 
 
 @dataclass(frozen=True)
 class Claim:
     """That a voice is the one in a voiceprint."""
 
-    verifier: SpeakerVerifier
-    voiceprint: Voiceprint
-    models: Models
-    neighbours: Neighbours
+    backend: Backend
+    model: SpeakerModel
+    normalisation: Normalisation
+    direction: Floats = field(repr=False)
 
-    def llr(self, sample: SpeakerStats) -> float:
+    def score(self, stats: SpeakerStats) -> float:
         """Minus infinity for anything that cannot be scored."""
-        if not sample.summaries:
+        if (summary := stats.summaries.get(self.model.verifier)) is None:
             return -math.inf
-        llr = self._fusion.llr(self.cues(sample))
-        return llr if math.isfinite(llr) else -math.inf
+        score = float(self.scores(self.backend.verifier.vector(summary), stats.seconds, stats.snr))
+        return score if math.isfinite(score) else -math.inf
+
+    def scores(self, vectors: Floats, seconds: ArrayLike, snr: ArrayLike) -> Floats:
+        """Of one utterance or of many, allowing for length and noise."""
+        half = self.backend.calibration.half_length
+        # Long speech raises impostors' scores too. Short speech gets no help, as it varies more.
+        gain = np.minimum(length_gain(seconds, USUAL_TEST, half), 1)
+        gain *= np.minimum(length_gain(self.model.seconds, USUAL_ENROLMENT, half), 1)
+        noisier = (min(self.model.snr, _QUIET) - np.asarray(snr)) / _MUCH_NOISIER
+        return score_of(vectors @ self.direction * gain * (1 + _NOISE_GAIN * noisier.clip(0, 1)))
+
+    def llr(self, stats: SpeakerStats) -> float:
+        """The score as a log-likelihood ratio, in nats."""
+        return self._in_nats(self.score(stats))
 
     def threshold(self, false_accept_rate: float) -> float:
-        return self._fusion.threshold(false_accept_rate, self.neighbours.trust)
+        """In nats."""
+        rise = rise_for(false_accept_rate, self.backend.calibration)
+        return self._in_nats(self.normalisation.threshold + rise)
 
-    def cues(self, sample: SpeakerStats) -> Cues:
-        enrolment = (self.voiceprint.seconds, self.voiceprint.snr)
-        cues = calibration.conditions(
-            (sample.seconds, sample.snr), enrolment, self.neighbours.trust
-        )
-        for name, model in self.models.items():
-            score = self.verifier.verifiers[name].score
-            cues[name] = score(model, self.neighbours.means[name], sample.summaries[name])
-        return cues
+    def _in_nats(self, score: float) -> float:
+        own = self.backend.calibration
+        return own.llr_at_threshold + own.llr_slope * (score - self.normalisation.expected)
 
-    @property
-    def _fusion(self) -> Fusion:
-        return self.verifier.calibration.of(self.models)
+
+def _with_noise(take: SpeakerStats, name: str) -> Floats:
+    plain = take.summaries[name]
+    return plain + np.float32(_NOISY_SHARE) * (take.noisy.get(name, plain) - plain)
 
 
 @functools.cache
@@ -176,6 +224,6 @@ def _neural_model() -> Path | None:
         return campp.MODEL.fetch()
     except PorteroError as error:
         log.warning(
-            "%s. Going on with the built-in verifier alone, which asks callers more.", error
+            "%s. Going on with the built-in verifier alone, which refuses more owners.", error
         )
         return None

@@ -2,95 +2,150 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from portero.codecs.audio import Decibels, Seconds
 from portero.engines.spectra import Floats
 
 LEAST_SPEECH: Seconds = 0.25
+MOST_OCCASIONS = 4
+_FORMAT_1_MODELS = {"campp": "campp-aa3cfc16+adapter-43255069", "gmm": "gmm-1"}
+"""Format 1 did not name its models. Only these were released with it."""
+
+Summaries = dict[str, Floats]
 
 
 @dataclass(frozen=True)
 class SpeakerStats:
     seconds: Seconds
     snr: Decibels
-    summaries: dict[str, Floats] = field(repr=False)
+    summaries: Summaries = field(repr=False)
     """Empty if there was too little speech, or anything in it was not a number."""
-    rough: dict[str, Floats] = field(default_factory=dict, repr=False)
+    noisy: Summaries = field(default_factory=dict, repr=False)
     """For an enrolment: the same of a copy that has been through a bad line."""
+    copies: Summaries = field(default_factory=dict, repr=False)
+    """For an enrolment: rows for a copy that is played backwards, and for two in other voices."""
 
     def dump(self) -> bytes:
-        return _dump(self.seconds, self.snr, summaries=self.summaries, rough=self.rough)
+        arrays = _flat(summaries=self.summaries, noisy=self.noisy, copies=self.copies)
+        return safetensors.numpy.save(arrays | {"quality": np.array([self.seconds, self.snr])})
 
     @classmethod
     def load(cls, data: bytes) -> Self:
-        seconds, snr, parts = _load(data)
-        return cls(seconds, snr, parts["summaries"], parts["rough"])
+        arrays = safetensors.numpy.load(data)
+        seconds, snr = arrays.pop("quality").tolist()
+        return cls(seconds, snr, **{"summaries": {}} | _nested(arrays))
 
 
-def pooled(samples: Iterable[SpeakerStats]) -> SpeakerStats:
+def pooled(utterances: Iterable[SpeakerStats]) -> SpeakerStats:
     """As if they had been one utterance."""
-    usable = [sample for sample in samples if sample.summaries]
+    usable = [each for each in utterances if each.summaries]
     if not usable:
         return SpeakerStats(0, 0, {})
-    seconds = sum(sample.seconds for sample in usable)
+    seconds = sum(each.seconds for each in usable)
     return SpeakerStats(
         seconds,
-        sum(min(sample.snr, 35) * sample.seconds for sample in usable) / seconds,
-        _added([sample.summaries for sample in usable]),
-        _added([sample.rough for sample in usable if sample.rough]),
+        sum(min(each.snr, 35) * each.seconds for each in usable) / seconds,
+        _added([each.summaries for each in usable]),
+        _added([each.noisy for each in usable if each.noisy]),
+        _added([each.copies for each in usable if each.copies]),
     )
 
 
-def _added(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
-    return {name: np.sum([part[name] for part in parts], 0) for name in next(iter(parts), {})}
+def _added(parts: list[Summaries]) -> Summaries:
+    """An attempt may go on at a host with other verifiers, so only those in every part count."""
+    names = [name for name in next(iter(parts), {}) if all(name in part for part in parts)]
+    return {name: np.sum([part[name] for part in parts], 0) for name in names}
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What the owner said in one call: the enrolment, or one that was added to it."""
+
+    seconds: Seconds
+    snr: Decibels
+    takes: Summaries = field(repr=False)
+    """A row for each take. Format 1, and a verifier with large summaries, have one row for all."""
 
 
 @dataclass(frozen=True)
 class Voiceprint:
-    seconds: Seconds
-    snr: Decibels
-    enrolled: dict[str, Floats] = field(repr=False)
-    """Each verifier's summary of the enrolment. It never changes."""
-    learnt: dict[str, Floats] = field(default_factory=dict, repr=False)
-    """The same of later grants. It never outweighs the enrolment."""
+    models: dict[str, str]
+    """For each verifier, the weights that made its summaries. Others could not read them."""
+    occasions: tuple[Occasion, ...]
+    """The enrolment comes first, and never changes."""
+    copies: Summaries = field(default_factory=dict, repr=False)
+    """Of the enrolment, as in `SpeakerStats`. Format 1 has none."""
+    learnt: Summaries = field(default_factory=dict, repr=False)
+    """Of later grants. It never outweighs the enrolment."""
+
+    def occasions_of(self, verifier: str) -> list[Occasion]:
+        return [each for each in self.occasions if verifier in each.takes]
 
     def summary(self, verifier: str) -> Floats:
-        return self.enrolled[verifier] + self.learnt.get(verifier, np.float32(0))
+        """All occasions blended. That refuses fewer owners than the best of each one's score."""
+        takes = np.concatenate([each.takes[verifier] for each in self.occasions_of(verifier)])
+        summary: Floats = takes.sum(axis=0) + self.learnt.get(verifier, np.float32(0))
+        return summary
 
-    def learning(self, sample: SpeakerStats) -> "Voiceprint":
-        """A running mean, in which each new occasion counts for a third."""
-        weight = np.float32(min(self.seconds / sample.seconds, 2) / 3)
+    def with_occasion_of(self, other: "Voiceprint") -> Self:
+        """When it is full, the oldest of the added occasions makes room."""
+        first, *added = (*self.occasions, *other.occasions)
+        kept = (first, *added[1 - MOST_OCCASIONS :])
+        gained = {name: each for name, each in other.copies.items() if name not in self.models}
+        models, copies = self.models | other.models, self.copies | gained
+        return replace(self, models=models, occasions=kept, copies=copies)
+
+    def learning(self, stats: SpeakerStats) -> Self:
+        """A running mean, in which each new grant counts for a third."""
+        weight = np.float32(min(self.occasions[0].seconds / stats.seconds, 2) / 3)
         learnt = {
             name: self.learnt.get(name, np.float32(0)) * np.float32(2 / 3)
-            + sample.summaries[name] * weight
-            for name in self.enrolled
+            + stats.summaries[name] * weight
+            for name in self.models
         }
-        return Voiceprint(self.seconds, self.snr, self.enrolled, learnt)
+        return replace(self, learnt=learnt)
 
     def dump(self) -> bytes:
-        return _dump(self.seconds, self.snr, enrolled=self.enrolled, learnt=self.learnt)
+        """As safetensors, with summaries at half precision."""
+        takes = {f"occasion{n}": each.takes for n, each in enumerate(self.occasions)}
+        summaries = _flat(copies=self.copies, learnt=self.learnt, **takes)
+        arrays: dict[str, NDArray[Any]] = {
+            key: each.astype(np.float16) for key, each in summaries.items()
+        }
+        for name, model in self.models.items():
+            arrays[f"model/{name}"] = np.frombuffer(model.encode(), np.uint8)
+        arrays["quality"] = np.array([[each.seconds, each.snr] for each in self.occasions])
+        return safetensors.numpy.save(arrays)
 
     @classmethod
     def load(cls, data: bytes) -> Self:
-        seconds, snr, parts = _load(data)
-        return cls(seconds, snr, parts["enrolled"], parts["learnt"])
+        arrays = safetensors.numpy.load(data)
+        quality = arrays.pop("quality").reshape(-1, 2).tolist()
+        models = {name: each.tobytes().decode() for name, each in _nested(arrays)["model"].items()}
+        parts = _nested({key: each.astype(np.float32) for key, each in arrays.items()})
+        if format_1 := parts["enrolled"]:
+            models = {name: _FORMAT_1_MODELS[name] for name in format_1}
+            parts["occasion0"] = {name: summary[None] for name, summary in format_1.items()}
+        occasions = tuple(
+            Occasion(seconds, snr, parts[f"occasion{n}"])
+            for n, (seconds, snr) in enumerate(quality)
+        )
+        return cls(models, occasions, parts["copies"], parts["learnt"])
 
 
-def _dump(seconds: Seconds, snr: Decibels, **parts: dict[str, Floats]) -> bytes:
-    arrays = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
-    return safetensors.numpy.save(arrays | {"quality": np.array([seconds, snr], np.float32)})
+def _flat(**parts: Summaries) -> dict[str, NDArray[Any]]:
+    return {f"{part}/{name}": each for part, own in parts.items() for name, each in own.items()}
 
 
-def _load(data: bytes) -> tuple[Seconds, Decibels, dict[str, dict[str, Floats]]]:
-    arrays = safetensors.numpy.load(data)
-    seconds, snr = arrays.pop("quality").tolist()
-    parts: dict[str, dict[str, Floats]] = defaultdict(dict)
+def _nested(arrays: dict[str, Floats]) -> defaultdict[str, Summaries]:
+    parts = defaultdict[str, Summaries](dict)
     for key, array in arrays.items():
         part, _, name = key.partition("/")
         parts[part][name] = array
-    return seconds, snr, parts
+    return parts
