@@ -148,7 +148,7 @@ def test_past_calls_seed_a_first_accounts_threshold(corpus, tmp_path, neural):
         SpeakerVerifier.load(path).site({}).report(0.001).threshold
         for path in (None, tmp_path / "calibration.json")
     )
-    assert 0.65 < seeded < 0.75 < prior  # these readers are less alike than the prior allows for
+    assert 0.65 < seeded < prior - 0.05  # these readers are less alike than the prior allows for
 
 
 @pytest.mark.parametrize(

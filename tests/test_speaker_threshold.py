@@ -120,11 +120,15 @@ def test_each_language_has_its_own_threshold():
     assert threshold(far + close, ["es"] * 100 + ["eu"] * 15) == threshold(far) < threshold(close)
 
 
-def test_the_report_says_when_the_ceiling_keeps_the_rate_from_holding():
-    usual, close = (site(People(alike).voices(100)).report(0.001) for alike in (0.5, 0.74))
-    assert (usual.accounts, usual.trials) == (100, usual.voices * (usual.voices - 1))
-    assert 0 < usual.low < usual.false_accept_rate < usual.high < 0.005
-    assert close.false_accept_rate > 0.005
+@pytest.mark.parametrize("alike", [0.4, 0.6])
+def test_the_reported_rate_is_near_that_of_new_impostors(alike):
+    people = People(alike)
+    report = site(people.voices(100)).report(0.02)
+    owners, impostors = (np.array([people.voice() for _ in range(500)]) for _ in "ab")
+    rate = np.mean(owners @ impostors.T >= report.threshold)
+    assert (report.accounts, report.trials) == (100, report.voices * (report.voices - 1))
+    assert 0 < report.low < report.false_accept_rate < report.high
+    assert rate / 3 < report.false_accept_rate < rate * 3
 
 
 def test_a_stricter_setting_raises_the_threshold():

@@ -14,13 +14,14 @@ from portero.engines.activity import condensed, speech_in
 from portero.engines.speaker import campp
 from portero.engines.speaker.cepstra import voice_cepstra
 from portero.engines.speaker.gmm import Gmm
+from portero.engines.speaker.threshold import SYNTHETIC_VOICES
 from portero.engines.spectra import Floats, unit
 from portero.evaluation.conditions import babble, in_babble
 from training import clips, splits, synthetic
 from training.augment import Degrader
 
 _MIXTURES = 128
-_COHORT = {"speechcommands": 70, "debian": 10, "kokoro": 30}
+_COHORT = {"speechcommands": 70, "debian": 10, "kokoro": SYNTHETIC_VOICES}
 _SYNTHETIC = range(200)
 
 

@@ -29,11 +29,8 @@ class Calibration(BaseModel, frozen=True, allow_inf_nan=False, extra="forbid"):
     ceiling: float
     same_person: tuple[float, float]
     """The least and the most that two accounts must score to be taken for one person's."""
-    times_shipped: float
-    """The threshold is at least so many times an account's score with the nearest shipped voices.
-
-    That matters for synthetic voices alone, which are near those and much alike.
-    """
+    synthetic: tuple[float, float]
+    """Scores with the shipped synthetic voices that only a few real voices reach, and none."""
     half_length: Seconds
     """Speech this long gives a vector that is half voice and half chance."""
     prior: tuple[float, float]

@@ -20,6 +20,8 @@ from portero.engines.speaker.scoring import (
 )
 from portero.engines.spectra import Floats, unit
 
+SYNTHETIC_VOICES = 30
+"""The last of the shipped voices."""
 _LEAST_SPEECH: Seconds = 3
 _BEST = 5  # so many of an account's highest-scoring impostors show its level
 _NEIGHBOURS = 40  # accounts that an owner is compared with in full
@@ -73,6 +75,12 @@ class Backend:
         share = trust_in(self.seed.voices)
         threshold += share * (self.bounded(self.seed.level + own.margin) - threshold)
         return threshold, _CAUTION * own.spread * (1 - share)
+
+    def least_threshold(self, model: SpeakerModel) -> float:
+        """Synthetic voices, such as those of the scripts, are more alike than any real ones."""
+        own = self.calibration
+        likeness = _top(score_of(self.shipped[-SYNTHETIC_VOICES:] @ model.vector), 3)
+        return float(np.interp(likeness, own.synthetic, (own.floor, own.ceiling)))
 
     def bounded(self, threshold: float) -> float:
         return min(max(threshold, self.calibration.floor), self.calibration.ceiling)
@@ -138,8 +146,7 @@ class SiteTrials:
             measured = max(measured, _top(scores, 3) + _ABOVE_NEAREST * spread)
         prior, caution = self.backend.prior(model)
         threshold = prior + trust * (self.backend.bounded(measured) - prior)
-        shipped = _top(score_of(self.backend.shipped @ model.vector), 3)
-        threshold = self.backend.bounded(max(threshold, shipped * self._own.times_shipped))
+        threshold = max(threshold, self.backend.least_threshold(model))
         return threshold, threshold - (1 - trust) * caution
 
     def _level(self, scores: Floats, others: int) -> Floats:
