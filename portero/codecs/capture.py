@@ -1,31 +1,25 @@
 """Calls out of a packet capture: each side's audio, and the caller's keys."""
 
 import re
-import struct
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
+from aiosipua import SipMessage, SipRequest
 
-from portero.codecs.audio import RATE, Audio, Seconds
-from portero.codecs.catalogue import codec
+from portero.codecs import rtp, rtp_audio, sip
+from portero.codecs.audio import Audio, Seconds
 from portero.codecs.files import LONGEST
 from portero.codecs.packets import Endpoint, Packet, packets
+from portero.codecs.rtp_audio import EVENTS, STATIC_TYPES
 from portero.errors import PorteroError
 
-_STATIC = {0: "pcmu", 3: "gsm", 4: "g723", 8: "pcma", 9: "g722", 13: "cn", 18: "g729"}
-_EVENT_KEYS = "0123456789*#"
-_FEWEST_PACKETS = 5
-
-
-class _Rtp(NamedTuple):
-    time: float
-    kind: int
-    stamp: int
-    stream: int
-    payload: bytes
+_FEWEST_PACKETS = 5  # of a stream that no SIP announced
+_START_LINE = re.compile(rb"[\r\n]*(SIP/2\.0 \d|[A-Z]+ \S+ SIP/2\.0)")
+_LARGEST_MESSAGE = 65_535  # bytes
+_MOST_SEGMENTS = 200  # of a TCP stream, that are waiting for an earlier one
 
 
 @dataclass
@@ -35,13 +29,14 @@ class CapturedCall:
     caller: str = ""
     start: float = 0
     stop: float = float("inf")
-    theirs: set[Endpoint] = field(default_factory=set)
-    """Where the caller sends and takes media."""
-    ours: set[Endpoint] = field(default_factory=set)
+    caller_media: set[Endpoint] = field(default_factory=set)
+    server_media: set[Endpoint] = field(default_factory=set)
     origin: Endpoint | None = None
-    encodings: dict[int, str] = field(default_factory=lambda: {101: "telephone-event"} | _STATIC)
+    """Where the INVITE came from."""
+    encodings: dict[int, str] = field(default_factory=lambda: {101: EVENTS} | STATIC_TYPES)
     encrypted: bool = False
-    infos: dict[str, tuple[float, str]] = field(default_factory=dict)
+    info_keys: dict[str | None, tuple[float, str]] = field(default_factory=dict)
+    """By CSeq, so that a retransmission counts once."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +51,24 @@ def calls(path: Path) -> list[CapturedCall]:
     """Those that SIP set up; or, if there is no SIP, each pair of ports that carried RTP."""
     by_id: dict[str, CapturedCall] = {}
     flows: dict[frozenset[Endpoint], CapturedCall] = {}
-    counts: dict[frozenset[Endpoint], int] = defaultdict(int)
+    counts = Counter[frozenset[Endpoint]]()
+    streams: dict[tuple[Endpoint, Endpoint], _TcpStream] = {}
     for packet in packets(path):
-        if re.match(rb"SIP/2\.0 |[A-Z]+ \S+ SIP/2\.0", packet.payload):
-            _signal(packet, by_id)
-        elif not by_id and _rtp(packet):
-            ends = frozenset([packet.source, packet.destination])
+        is_sip, way = _START_LINE.match(packet.payload), (packet.source, packet.destination)
+        if packet.tcp_sequence is not None:
+            if is_sip or way in streams:
+                stream = streams.setdefault(way, _TcpStream(packet.tcp_sequence))
+                for message in stream.messages(packet.tcp_sequence, packet.payload):
+                    _note_signalling(packet._replace(payload=message), by_id)
+        elif is_sip:
+            _note_signalling(packet, by_id)
+        elif not by_id and rtp.parse(packet.time, packet.payload):
             name = "RTP from {}:{}".format(*packet.source)
-            call = CapturedCall(name, start=packet.time, theirs={packet.source})
-            call.ours.add(packet.destination)
-            flows.setdefault(ends, call)
-            counts[ends] += 1
-    found = [call for call in by_id.values() if call.ours and call.theirs]
+            call = CapturedCall(name, start=packet.time, caller_media={packet.source})
+            call.server_media.add(packet.destination)
+            flows.setdefault(frozenset(way), call)
+            counts[frozenset(way)] += 1
+    found = [call for call in by_id.values() if call.server_media and call.caller_media]
     found = found or [call for ends, call in flows.items() if counts[ends] >= _FEWEST_PACKETS]
     if not found:
         raise PorteroError(f"{path}: no answered call and no RTP in this capture")
@@ -80,84 +81,79 @@ def media(path: Path, call: CapturedCall) -> Media:
         raise PorteroError(
             f"{path}: the call is encrypted (SRTP); replay Portero's own recording of it"
         )
-    sides: tuple[list[_Rtp], list[_Rtp]] = ([], [])
+    sent, received = list[rtp.RtpPacket](), list[rtp.RtpPacket]()
     stop = min(call.stop, call.start + LONGEST)
     for packet in packets(path):
-        if call.start <= packet.time <= stop and (rtp := _rtp(packet)):
-            if packet.destination in call.ours:
-                sides[0].append(rtp)
-            elif packet.source in call.ours or packet.destination in call.theirs:
-                sides[1].append(rtp)
-    start = min((rtp.time for side in sides for rtp in side), default=call.start)
-    events = [rtp for rtp in sides[0] if call.encodings.get(rtp.kind) == "telephone-event"]
-    presses = {(rtp.stream, rtp.stamp): rtp for rtp in reversed(events) if rtp.payload[0] < 12}
-    keys = [(rtp.time - start, _EVENT_KEYS[rtp.payload[0]], False) for rtp in presses.values()]
-    keys += [(time - start, key, True) for time, key in call.infos.values()]
-    caller, other = (_decoded(side, call, start, path) for side in sides)
+        if call.start <= packet.time <= stop and (each := rtp.parse(packet.time, packet.payload)):
+            if packet.destination in call.server_media:
+                sent.append(each)
+            elif packet.source in call.server_media or packet.destination in call.caller_media:
+                received.append(each)
+    start = min((each.time for each in sent + received), default=call.start)
+    events = [each for each in sent if call.encodings.get(each.payload_type) == EVENTS]
+    detect = rtp.KeyDetector()
+    keys = [(each.time - start, key, False) for each in events if (key := detect(each))]
+    keys += [(time - start, key, True) for time, key in call.info_keys.values()]
+    try:
+        caller, other = (rtp_audio.audio(side, call.encodings, start) for side in (sent, received))
+    except PorteroError as error:
+        raise PorteroError(f"{path}: {error}") from None
     return Media(caller, other, sorted(keys))
 
 
-def _signal(packet: Packet, by_id: dict[str, CapturedCall]) -> None:
-    text = packet.payload.decode(errors="replace")
+class _TcpStream:
+    """One direction of a connection that carries SIP."""
 
-    def found(pattern: str) -> str:
-        match = re.search(pattern, text, re.M | re.I)
-        return match[1] if match else ""
+    def __init__(self, sequence: int) -> None:
+        self._next, self._unread = sequence, b""
+        self._segments: dict[int, bytes] = {}
 
-    call_id = found(r"^(?:Call-ID|i) *: *(\S+)")
-    if text.startswith("INVITE") and call_id not in by_id:
-        users = found(r"\AINVITE sips?:([^@\s]*)@"), found(r"^(?:From|f) *:.*?sips?:([^@\s]*)@")
-        by_id[call_id] = CapturedCall(call_id, *users, start=packet.time, origin=packet.source)
+    def messages(self, sequence: int, segment: bytes) -> Iterator[bytes]:
+        """Those that this segment completes."""
+        if 0 < (sequence - self._next) % 2**32 < 2**31 and _START_LINE.match(segment):
+            self._next, self._unread = sequence, b""  # the capture has lost a segment
+        if len(self._segments) > _MOST_SEGMENTS:
+            self._segments.clear()
+        self._segments[sequence] = segment
+        while segment := self._segments.pop(self._next, b""):
+            self._unread = (self._unread + segment).lstrip(b"\r\n")[:_LARGEST_MESSAGE]
+            self._next = (self._next + len(segment)) % 2**32
+            while (size := self._first_size()) and size <= len(self._unread):
+                yield self._unread[:size]
+                self._unread = self._unread[size:].lstrip(b"\r\n")
+
+    def _first_size(self) -> int:
+        head, blank_line, _ = self._unread.partition(b"\r\n\r\n")
+        body = 0
+        with suppress(ValueError):
+            body = max(SipMessage.parse(head).content_length, 0) if blank_line else 0
+        return len(head + blank_line) + body if blank_line else 0
+
+
+def _note_signalling(packet: Packet, by_id: dict[str, CapturedCall]) -> None:
+    try:
+        message = SipMessage.parse(packet.payload.lstrip(b"\r\n"))
+        description = sip.live_streams(message)
+    except ValueError:
+        return
+    call_id = message.call_id or ""
+    method = message.method if isinstance(message, SipRequest) else ""
+    if isinstance(message, SipRequest) and method == "INVITE" and call_id not in by_id:
+        parties = next(iter(sip.dialled(message)), ""), sip.caller(message)
+        by_id[call_id] = CapturedCall(call_id, *parties, start=packet.time, origin=packet.source)
     call = by_id.get(call_id)
     if call is None or call.origin not in (packet.source, packet.destination):
         return  # or it is the same message, past a proxy
-    if text.startswith("BYE"):
+    if method == "BYE":
         call.stop = packet.time
-    if text.startswith("INFO") and (key := found(r"^Signal *= *(1[01]|[0-9*#])")):
-        call.infos.setdefault(
-            found(r"^CSeq *: *(\d+)"), (packet.time, {"10": "*", "11": "#"}.get(key, key))
-        )
-    if port := found(r"^m=audio (\d+)"):
-        callers = packet.source == call.origin
-        (call.theirs if callers else call.ours).add((found(r"^c=IN IP[46] (\S+)"), int(port)))
-        if not callers:
-            call.ours.add((packet.source[0], int(port)))  # behind NAT, the SDP names another
-            call.encrypted = "a=crypto" in text or "a=fingerprint" in text
-        maps = re.findall(r"^a=rtpmap:(\d+) ([\w.-]+)", text, re.M)
-        call.encodings |= {int(kind): name.lower() for kind, name in maps}
-
-
-def _rtp(packet: Packet) -> _Rtp | None:
-    data = packet.payload
-    if len(data) < 13 or data[0] >> 6 != 2 or 72 <= data[1] & 127 <= 79:  # the last are RTCP
-        return None
-    start = 12 + 4 * (data[0] & 15)
-    if data[0] & 16:
-        start += 4 + 4 * int.from_bytes(data[start + 2 : start + 4])
-    payload = data[start : len(data) - (data[-1] if data[0] & 32 else 0)]
-    stamp, stream = struct.unpack_from("!II", data, 4)
-    return _Rtp(packet.time, data[1] & 127, stamp, stream, payload) if payload else None
-
-
-def _decoded(side: list[_Rtp], call: CapturedCall, start: float, path: Path) -> Audio:
-    """Each packet goes where its timestamp says, whatever order they came in and however often."""
-    streams: dict[tuple[int, str], list[_Rtp]] = defaultdict(list)
-    for rtp in side:
-        name = call.encodings.get(rtp.kind, f"payload type {rtp.kind}")
-        if name not in ("telephone-event", "cn"):
-            streams[rtp.stream, name].append(rtp)
-    last = max((rtp.time for rtp in side), default=start)
-    audio = np.zeros(round((last - start + 0.2) * RATE), np.float32)
-    for (_, name), stream in streams.items():
-        if name not in (*_STATIC.values(), "opus"):
-            raise PorteroError(f"{path}: the call's audio is {name}, which Portero cannot decode")
-        decode, ticks = codec(name).decoder(), 6 if name == "opus" else 1
-        by_place = {
-            ((rtp.stamp - stream[0].stamp + 2**31) % 2**32 - 2**31) // ticks: rtp for rtp in stream
-        }
-        origin = np.median([(rtp.time - start) * RATE - place for place, rtp in by_place.items()])
-        for place, rtp in sorted(by_place.items()):
-            at = min(max(round(origin + place), 0), len(audio))
-            samples = decode(rtp.payload)[: len(audio) - at]
-            audio[at : at + len(samples)] = samples
-    return audio
+    if method == "INFO" and (key := sip.info_key(message)):
+        call.info_keys.setdefault(message.get_header("CSeq"), (packet.time, key))
+    if (audio := description.audio) and (address := description.rtp_address):
+        if packet.source == call.origin:
+            call.caller_media.add(address)
+        else:  # behind NAT, the description names another host than the packets do
+            call.server_media |= {address, (packet.source[0], audio.port)}
+            attributes = description.attributes | audio.attributes
+            call.encrypted = "crypto" in attributes or "fingerprint" in attributes
+        named = (each for each in audio.codecs if each.encoding_name)
+        call.encodings |= {each.payload_type: each.encoding_name.lower() for each in named}

@@ -1,6 +1,7 @@
 """Any audio file or capture, as the caller's side of a call and perhaps Portero's."""
 
 import functools
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,8 +16,9 @@ from portero.ivr.lines.line import Key
 from portero.ivr.prompts import Prompts
 from portero.replay.spotter import Spotter
 
-_CAPTURES = (".pcap", ".pcapng", ".cap")
-_TELLING = "language menu ask_account ask_pin repeat say_new_pin say_again granted"
+# The first bytes of pcapng, and of pcap in microseconds and nanoseconds in either byte order.
+_CAPTURES = ("0a0d0d0a", "a1b2c3d4", "d4c3b2a1", "a1b23c4d", "4d3cb2a1")
+_COMMON_PROMPTS = "language menu ask_account ask_pin repeat say_new_pin say_again granted"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def read_call(
     path: Path, side: Side | None = None, call: int | None = None, *, cut: bool = False
 ) -> RecordedCall:
     """A file over ten minutes is refused or, if `cut`, read no further."""
-    if path.suffix.lower() in _CAPTURES:
+    if _is_capture(path):
         return _captured(path, call)
     sides = files.read_sides(path, cut=cut)
     left, right = sides[0], sides[-1]
@@ -39,6 +41,14 @@ def read_call(
         return RecordedCall(left)
     side = side or _callers_side(path, left, right)
     return RecordedCall(left, right) if side == "left" else RecordedCall(right, left)
+
+
+def _is_capture(path: Path) -> bool:
+    with suppress(OSError):  # reading it as audio will report the error
+        if path.is_file():  # a pipe would lose these bytes
+            with path.open("rb") as file:
+                return file.read(4).hex() in _CAPTURES
+    return False
 
 
 def _callers_side(path: Path, left: Audio, right: Audio) -> Side:
@@ -57,7 +67,8 @@ def _has_prompts(audio: Audio) -> bool:
 def _spotter() -> Spotter:
     rules = DialogueSettings()
     return Spotter(
-        Prompts(rules), [Prompt(code, id) for code in rules.languages for id in _TELLING.split()]
+        Prompts(rules),
+        [Prompt(code, id) for code in rules.languages for id in _COMMON_PROMPTS.split()],
     )
 
 
