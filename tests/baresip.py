@@ -1,4 +1,4 @@
-"""A real softphone, with a scripted caller holding it."""
+"""A real softphone, driven by a scripted caller."""
 
 import json
 import re
@@ -70,7 +70,7 @@ class Baresip:
         print(re.sub(r"\s*\[0:.*", "", self.log)[-3000:])
         self._temporary.cleanup()
 
-    def order(self, command, parameters=""):
+    def command(self, command, parameters=""):
         message = json.dumps({"command": command, "params": str(parameters)})
         self._control.sendall(f"{len(message)}:{message},".encode())
 
@@ -83,8 +83,8 @@ class Baresip:
         return text in self.events
 
     def call(self, target, audio_caller):
-        """Make the call, and do as the handset says until one end hangs up."""
-        self.order("dial", target)
+        """Make the call, and act as the scripted caller does until one end hangs up."""
+        self.command("dial", target)
         self.converse(audio_caller)
 
     def converse(self, audio_caller):
@@ -102,7 +102,7 @@ class Baresip:
                 pcm = pcm[whole:]
                 time.sleep(0.02)
         audio_caller.finish()
-        self.order("hangup")
+        self.command("hangup")
         eventually(lambda: self.said("CALL_CLOSED"))
         self.events = ""
         for each in self._folder.glob("dump-*"):
@@ -111,7 +111,7 @@ class Baresip:
 
     def _do(self, act):
         if isinstance(act, Key):
-            self.order("sndcode", act.key)
+            self.command("sndcode", act.key)
         elif isinstance(act, np.ndarray):
             files.write(self._folder / "quiet.wav", [act, QUIET])
-            self.order("ausrc", f"aufile,{self._folder}/quiet.wav")
+            self.command("ausrc", f"aufile,{self._folder}/quiet.wav")

@@ -19,11 +19,25 @@ from portero.simulation.load.rtp_pacer import RtpPacer
 from portero.simulation.runner import ScriptRunner
 from portero.simulation.script import Script, ScriptedCall
 from portero.simulation.voices import Splicer
+from tests.support import eventually
 
 PIN = "402871"
 OWNER = f"accounts: [{{number: 1001, pin: {PIN}}}]\n"
 TO_THE_PIN = "{press: 1, interrupt: true}, {press: 1001#, interrupt: true}"
 GET_IN = f"{TO_THE_PIN}, say: {PIN}, repeat"
+FROM_THE_PIN = f"say: {PIN}, repeat"
+FROM_THE_CODE = (
+    "{press: $code, interrupt: true}, press: 1, say: name"
+    + f", {{press: {PIN}, interrupt: true}}" * 2
+    + f", say: {PIN}" * 3
+    + ", repeat, repeat"
+)
+SHORT_CALLS = {
+    "PORTERO_SIP__TRUSTED": "127.0.0.0/8",  # so that `en;account=1001` starts at the PIN
+    "PORTERO_DIALOGUE__RANDOM_DIGITS": "in-doubt",
+    "PORTERO_DECISION__FALSE_ACCEPT_RATE": "0.05",
+}
+"""For a server whose tests are not about voices."""
 
 
 def accounts(count):
@@ -65,12 +79,26 @@ def enrol_at_home(head=OWNER) -> AccountRepository:
     return repository
 
 
+def pin_was_understood(repository, account):
+    """Whatever was made of the voice. Waits for the account's call to end."""
+    [ended] = eventually(
+        lambda: [each for each in repository.trail(str(account)) if each.event == "call_ended"]
+    )
+    return ended.details.get("pin_score") is not None
+
+
 def audio_caller(steps, voice="alto", notes=None, splicer=None, spotter=None):
     caller = ScriptedCaller(
         call(steps, voice=voice, patient=True), notes or ScriptContext(), lambda step: None
     )
     splicer = splicer or Splicer(language("en"), Path(), seed=id(caller))
     return caller, AudioCaller(caller, spotter or spotter_for(DialogueSettings(), "en"), splicer)
+
+
+def phone_of(account, address, kind=Phone, dialled="en", **passed):
+    """One that names its account as a trusted IVR does."""
+    parameters = "".join(f";{name}={value}" for name, value in passed.items())
+    return kind(address, dialled=f"{dialled};account={account}{parameters}")
 
 
 def ring(address, steps, phone=None, **more):

@@ -14,6 +14,7 @@ _HEADERS = """Via: SIP/2.0/UDP [local_ip]:[local_port];branch=[branch]
 From: <sip:sipp@[local_ip]>;tag=1
 To: <sip:en@[remote_ip]>[peer_tag_param]
 Call-ID: [call_id]
+Max-Forwards: 70
 Contact: <sip:sipp@[local_ip]:[local_port]>"""
 _OFFER = """v=0
 o=- 1 {version} IN IP4 [local_ip]
@@ -99,12 +100,14 @@ class Scenario:
     def _ask(self, method, body="", kind=""):
         self._sequence += 1
         self._send(method, body, kind)
-        self._steps.append('<recv response="100" optional="true"/><recv response="200"/>')
+        routes = ' rrs="true"' * (self._sequence == 1)
+        self._steps.append(f'<recv response="100" optional="true"/><recv response="200"{routes}/>')
         return self
 
     def _send(self, method, body="", kind=""):
+        first = "sip:en@[remote_ip]:[remote_port] SIP/2.0"
         lines = [
-            f"{method} sip:en@[remote_ip]:[remote_port] SIP/2.0",
+            f"{method} " + ("[next_url] SIP/2.0\n[routes]" if self._steps else first),
             _HEADERS,
             f"CSeq: {self._sequence} {method}",
             *([f"Content-Type: {kind}"] if kind else []),

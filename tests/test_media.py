@@ -1,152 +1,155 @@
-"""Signalling and media that need a caller who both listens and bends the rules."""
+"""Audio and keys from phones that bend the rules, and from senders who are not the caller."""
 
+import struct
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from portero.codecs.audio import FRAME, FRAME_TIME, levels, silence
-from portero.codecs.catalogue import codec
-from portero.ivr.lines.sip.addresses import free_ports
-from portero.ivr.lines.sip.process import WorkerProcess
-from portero.ivr.lines.sip.worker_config import WorkerConfig
-from portero.simulation.load.phone import Phone, bound
-from tests.callers import GET_IN, PIN, accounts, enrol_at_home, ring
-from tests.support import Serving, available, eventually, needs_sip
+from portero.codecs.audio import FRAME, FRAME_TIME, silence
+from portero.ivr.lines.line import Hold
+from portero.simulation.load.phone import EVENTS, Phone
+from tests.lines import (
+    BehindNat,
+    Lines,
+    OtherCodec,
+    assert_audio_both_ways,
+    seconds_of,
+    talk,
+    talk_until,
+    tone,
+)
+from tests.support import needs_sip
 
 pytestmark = needs_sip
 
 
-class BehindNat(Phone):
-    def offer(self):
-        self.unreachable = bound()
-        return super().offer(port=self.unreachable.getsockname()[1])
+@pytest.fixture(scope="module")
+def lines():
+    with Lines() as running:
+        yield running
 
 
-class LateAck(Phone):
-    def invite(self):
-        status = super().invite(acknowledge=False)
-        time.sleep(2)
-        self.request("ACK")
-        return status
+@pytest.mark.parametrize(("name", "kind"), [("pcma", 8), ("gsm", 3), ("g722", 9), ("g729", 18)])
+def test_each_codec_carries_audio_both_ways(lines, name, kind):
+    with lines.call(OtherCodec(name, kind, lines.address)) as (phone, call):
+        assert_audio_both_ways(phone, call, pitch=600)
 
 
-class G729(Phone):
-    def offer(self):
-        self.encode, self.decode = codec("g729").encoder(), codec("g729").decoder()
-        return super().offer().replace("RTP/AVP 0", "RTP/AVP 18")
-
-    def speak(self, audio):
-        self.send(18, self.stamp, *self.encode(audio))
-        self.stamp += FRAME
-
-    def decoded(self, kind, payload):
-        return self.decode(payload) if kind == 18 else None
+def test_a_phone_behind_nat_is_answered_where_its_media_comes_from(lines):
+    with lines.call(BehindNat(lines.address)) as (phone, call):
+        assert_audio_both_ways(phone, call)
 
 
-class G722(Phone):
-    def offer(self):
-        self.encode, self.decode = codec("g722").encoder(), codec("g722").decoder()
-        return super().offer().replace("RTP/AVP 0", "RTP/AVP 9")
-
-    def speak(self, audio):
-        for packet in self.encode(audio):
-            self.send(9, self.stamp, packet)
-            self.stamp += FRAME
-
-    def decoded(self, kind, payload):
-        return self.decode(payload) if kind == 9 else None
-
-
-def test_phones_behind_nat_with_a_late_ack_or_another_codec_hear_the_first_word_and_get_in(engines):
-    available("g729")
-    phones = (BehindNat, LateAck, G729, G722)
-    enrol_at_home(accounts(len(phones)))
-    attempts = f"say: {PIN}, repeat, " * 3  # G.729 can leave a voice in doubt
-    with Serving() as server, ThreadPoolExecutor(4) as pool:
-        calls = [
-            pool.submit(
-                ring,
-                server.address,
-                f"expect: menu, press: 1, press: {1001 + n}#, {attempts}",
-                kind(server.address),
-            )
-            for n, kind in enumerate(phones)
-        ]
-        for kind, call in zip(phones, calls, strict=True):
-            assert call.result()[0] == "menu", kind
-            assert "granted" in call.result(), kind
-
-
-def test_late_packets_cost_no_audio():
-    sent = np.random.default_rng(0).choice(np.float32([-0.2, 0.2]), (400, FRAME))
-    [port] = free_ports(1)
-    worker = WorkerProcess(WorkerConfig(port=port, allow=["127.0.0.1"]), 1)
-    worker.start()
-    with closing(Phone(f"127.0.0.1:{port}")) as phone, ThreadPoolExecutor() as pool:
-        phone.invite()
-        worker.lines[0].answer()
-        heard = pool.submit(lambda: [worker.lines[0].receive() for _ in range(len(sent) + 50)])
+def test_late_packets_cost_no_audio(lines):
+    sent = np.random.default_rng(0).choice(np.float32([-0.2, 0.2]), (300, FRAME))
+    with lines.call() as (phone, call):
         start = time.monotonic()
         for index, frame in enumerate(sent):
             due = start + index * FRAME_TIME + 0.12 * (index % 100 == 50)
             time.sleep(max(due - time.monotonic(), 0))
             phone.speak(frame)
-        windows = sliding_window_view(np.concatenate(heard.result()), FRAME)
-    worker.stop()
-    likeness = (windows @ sent.T).max(axis=0) / np.sum(sent**2, axis=1)
+        talk_until(phone, lambda _: seconds_of(1000, call.audio) > 0.1, 1000)
+    windows = sliding_window_view(call.audio, FRAME)
+    likeness = np.array([np.max(windows @ frame) / (frame @ frame) for frame in sent])
     assert np.mean(likeness > 0.7) > 0.99
 
 
-def idle(phone, seconds):
-    """Send silence. Returns what was heard."""
-    heard = [silence(0)]
-    for _ in range(round(seconds * 50)):
-        phone.speak(silence(0.02))
-        heard += [frame for _, frame in phone.listen()]
-        time.sleep(0.02)
-    return np.concatenate(heard)
+def end_packets_alone(phone, key):
+    phone.press(key, first=2)
 
 
-def test_hold_pauses_the_time_outs_and_resuming_on_another_port_asks_again(engines):
-    enrol_at_home()
-    with Serving() as server:
-        phone = Phone(server.address)
-        phone.invite()
-        idle(phone, 1)
+def from_a_new_stream_that_is_a_little_behind(phone, key):
+    phone.ssrc, phone.sequence = phone.ssrc + 1, phone.sequence - 40
+    phone.press(key)
+
+
+def with_each_packet_restamped(phone, key):
+    for index, (end, frames) in enumerate([(0, 1), (0, 2), (0x80, 3), (0x80, 3), (0x80, 3)]):
+        event = struct.pack("!BBH", "0123456789*#".index(key), end, frames * FRAME)
+        phone.send(EVENTS, phone.stamp + index * FRAME, event)
+
+
+def by_info(content_type, body, names):
+    def press(phone, key):
+        text = body.format(names.get(key, key))
+        assert phone.ask("INFO", text, f"Content-Type: {content_type}\r\n").status_code == 200
+
+    return press
+
+
+@pytest.mark.parametrize(
+    "press",
+    [
+        Phone.press,
+        end_packets_alone,
+        from_a_new_stream_that_is_a_little_behind,
+        with_each_packet_restamped,
+        by_info("application/dtmf-relay", "Signal={}\r\nDuration=100\r\n", {}),
+        by_info("application/dtmf-relay", "Signal= {}\r\n", {"*": 10, "#": 11}),
+        by_info("application/dtmf", "{}", {"*": 10}),
+    ],
+)
+def test_each_key_counts_once_however_it_is_sent(lines, press):
+    with lines.call() as (phone, call):
+        for key in "1007*#":
+            talk(phone, silence(0.16))
+            press(phone, key)
+        talk_until(phone, lambda _: "#" in call.keys)
+        talk(phone, silence(0.2))
+    assert call.keys == "1007*#"
+
+
+@pytest.mark.parametrize("kind", [Phone, BehindNat])
+def test_a_call_is_held_and_resumed_on_another_port(lines, kind):
+    with lines.call(kind(lines.address)) as (phone, call):
+        talk(phone, silence(0.3))
         assert phone.invite(phone.offer("sendonly")) == 200
-        idle(phone, 20)
+        talk_until(phone, lambda _: call.holds)
         phone.move()
         assert phone.invite() == 200
-        heard = ring(
-            server.address, f"expect: menu, press: 1, press: 1001#, say: {PIN}, repeat", phone
-        )
-    assert heard[0] == "menu"
-    assert "granted" in heard
+        assert_audio_both_ways(phone, call)
+    assert call.holds == [Hold.ON, Hold.OFF]
 
 
-def test_media_from_another_address_ends_the_call_with_no_grant(engines):
-    class Hijacked(Phone):
-        def press(self, key):
-            super().press(key)
-            if key == "#":
-                self.move()
-
-    enrol_at_home()
-    with Serving() as server:
-        assert "granted" not in ring(server.address, GET_IN, Hijacked(server.address))
-        eventually(lambda: server.said("incomplete: the media came from another address"))
+def test_media_from_the_announced_port_is_taken_after_some_from_another(lines):
+    with lines.call() as (phone, call):
+        announced = phone.rtp
+        phone.move()
+        talk(phone, silence(0.5))
+        phone.rtp = announced
+        assert_audio_both_ways(phone, call)
+    assert not call.ending
 
 
-def test_a_caller_cannot_make_portero_dial_out(engines):
-    with Serving() as server, closing(Phone(server.address)) as phone, bound() as target:
-        phone.invite()
-        idle(phone, 0.3)
-        refer_to = "Refer-To: <sip:x@{}:{}>\r\n".format(*target.getsockname())
-        assert phone.ask("REFER", headers=refer_to).startswith("SIP/2.0 403")
-        assert levels(idle(phone, 1)).max() > -30
-        with pytest.raises(BlockingIOError):
-            target.recv(100)
+@pytest.mark.parametrize("kind", [Phone, BehindNat])
+def test_media_may_follow_a_new_offer_after_a_while(lines, kind):
+    with lines.call(kind(lines.address)) as (phone, call):
+        talk(phone, silence(0.3))
+        old = phone.rtp
+        phone.move()
+        assert phone.invite() == 200
+        new, phone.rtp = phone.rtp, old
+        talk(phone, silence(1.5))
+        phone.rtp = new
+        assert_audio_both_ways(phone, call)
+    assert not call.ending
+
+
+@pytest.mark.parametrize("after_a_refresh", [False, True])
+def test_an_intruder_presses_no_key_hears_nothing_and_ends_the_call(lines, after_a_refresh):
+    with lines.call() as (phone, call):
+        assert_audio_both_ways(phone, call)
+        if after_a_refresh:
+            assert phone.invite() == 200
+        intruder = Phone(lines.address)
+        intruder.far_media = phone.far_media
+        for frame in np.split(tone(2000, 0.6), 30):
+            intruder.speak(frame)
+        intruder.press("2")
+        talk_until(phone, lambda _: call.ending is not None)
+    assert call.ending == "the media came from another address"
+    assert not call.keys
+    assert not seconds_of(2000, call.audio)
+    assert not list(intruder.listen())

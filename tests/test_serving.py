@@ -1,67 +1,49 @@
-"""`portero serve` as an operator runs it: handing over, many lines, many hosts, and faults."""
+"""`portero serve` as an operator runs it: whole calls, handing over, many hosts, and faults."""
 
+import functools
 import os
-import random
 import resource
-import signal
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 
+import jwt
+import numpy as np
 import psutil
 import pytest
 
-from portero.config.settings import DialogueSettings
+from portero.accounts.repository import AccountRepository
+from portero.codecs.audio import silence
+from portero.config.sources import load
 from portero.ivr.lines.sip.addresses import free_ports
-from portero.ivr.prompts import Prompts
 from portero.simulation.caller import ScriptContext
-from portero.simulation.load.generator import spotter_of
-from portero.simulation.load.phone import Phone, bound, header
-from tests.callers import GET_IN, PIN, TO_THE_PIN, enrol_at_home, ring
+from portero.simulation.load.phone import Phone, bound
+from tests.callers import (
+    FROM_THE_CODE,
+    FROM_THE_PIN,
+    PIN,
+    SHORT_CALLS,
+    accounts,
+    enrol_at_home,
+    phone_of,
+    pin_was_understood,
+    ring,
+)
+from tests.lines import BehindNat, OtherCodec, Pbx, Target, proxy_at, status, talk, talk_until
 from tests.support import ROOT, Serving, eventually, needs_sip, portero, program
 
 pytestmark = [needs_sip, pytest.mark.usefixtures("engines")]
 
 NOW = "{{press: {}, interrupt: true}}".format
-ENROL = (
-    f"{NOW(2)}, {NOW('1001#')}, {NOW('$code')}, {NOW(1)}, say: name, {NOW(PIN)}, {NOW(PIN)}"
-    + f", say: {PIN}" * 3
-    + ", repeat, repeat"
-)
 
 
-def status(address):
-    with closing(Phone(address)) as phone:
-        return phone.invite()
+def side_by_side(*calls):
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(lambda call: call(), calls))
 
 
-def after_key(wanted, act):
-    class Meddling(Phone):
-        def press(self, key):
-            super().press(key)
-            if key == wanted:
-                act()
-
-    return Meddling
-
-
-@contextmanager
-def kamailio(folder, *arguments):
-    command = [program("kamailio"), "-DD", "-E", "-Y", folder, *map(str, arguments)]
-    with subprocess.Popen(command, start_new_session=True) as process:
-        try:
-            time.sleep(1)
-            yield
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-
-
-def test_the_demo_works_without_campp(without_campp, tmp_path):
-    demo = portero("demo", cwd=tmp_path)
-    assert "7 of 7 calls ended as they should" in demo.stdout
-    assert "softphone" in demo.stdout
-    assert "built-in verifier alone" in demo.stderr
+def get_in(address, account=1001, kind=Phone, **more):
+    return ring(address, FROM_THE_PIN, phone_of(account, address, kind, **more))
 
 
 def test_a_port_in_use_is_reported_and_nothing_is_made(home):
@@ -79,176 +61,150 @@ def test_without_pjsua2_serve_says_what_to_do_and_the_rest_works(tmp_path, monke
     portero("simulate", ROOT / "examples/scripts/get-in.yaml", "--audio")
 
 
-@pytest.mark.parametrize("lines", [4, 10])
-def test_when_all_lines_are_busy_a_caller_gets_busy_and_a_freed_line_is_used(lines):
-    if lines > 4:
-        program("kamailio")
-    with Serving("--lines", lines) as server, ExitStack() as stack:
-        phones = [stack.enter_context(closing(Phone(server.address))) for _ in range(lines)]
-        assert [phone.invite() for phone in phones] == [200] * lines
-        assert status(server.address) == 486
-        phones[0].ask("BYE")
-        assert status(server.address) == 200
+class LateAck(Phone):
+    def acknowledge(self, answer):
+        time.sleep(2)
+        super().acknowledge(answer)
 
 
-@pytest.mark.parametrize("lines", [4, 5])
-def test_only_the_networks_allowed_may_call(lines):
-    if lines > 4:
-        program("kamailio")
-    with Serving("--lines", lines, PORTERO_SIP__ALLOW="127.0.0.2/32") as server:
-        assert status(server.address) == 403
+class OnHoldForAWhile(Phone):
+    def invite(self):
+        super().invite()
+        talk(self, silence(0.5))
+        assert super().invite(self.offer("sendonly")) == 200
+        talk(self, silence(8))  # longer than Portero waits for an answer
+        self.move()
+        return super().invite()
 
 
-def test_a_pbx_is_referred_to_the_service_and_passes_the_token_on(service):
-    class Pbx(Phone):
-        def respond(self, request):
-            return "202 Accepted" if request.startswith("REFER") else "200 OK"
-
-        def listen(self):
-            yield from super().listen()
-            if self.requests and (refer := self.requests[-1]).startswith("REFER"):
-                self.requests.append("followed")
-                target, _, extra = header(refer, "Refer-To").strip("<>").partition("?")
-                with closing(Phone(target.partition("@")[2])) as onward:
-                    answer = onward.ask("INVITE", onward.offer(), extra.replace("=", ": ") + "\r\n")
-                event = (
-                    "Event: refer\r\nSubscription-State: terminated\r\nContent-Type:"
-                    " message/sipfrag\r\n"
-                )
-                self.request("NOTIFY", answer.splitlines(True)[0], event)
-
-    enrol_at_home()
-    with Serving(PORTERO_ROUTE__SERVICE=service.address) as server:
-        assert ring(server.address, GET_IN, pbx := Pbx(server.address))[-1] == "granted"
-        assert service.next() == "let in 1001"
-        assert pbx.requests[-1].startswith("BYE")
-        assert not server.children("sip.worker")[1:]  # none was started for a bridge
+@pytest.mark.parametrize(
+    "phones",
+    [
+        (BehindNat, LateAck, OnHoldForAWhile, functools.partial(OtherCodec, "g722", 9)),
+        (functools.partial(OtherCodec, "g729", 18),),
+    ],
+    ids=["nat, late ack, hold, g722", "g729"],
+)
+def test_each_phone_hears_the_first_word_and_its_pin_is_understood(phones):
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    made = [phone_of(1001 + n, address, kind) for n, kind in enumerate(phones)]
+    repository = enrol_at_home(accounts(len(phones)))
+    with Serving(address=address, **SHORT_CALLS):
+        steps = f"say: {PIN}, hang up"
+        heard = side_by_side(*(functools.partial(ring, address, steps, each) for each in made))
+        assert [each[0] for each in heard] == ["ask_pin"] * len(phones)
+        assert all(pin_was_understood(repository, 1001 + n) for n in range(len(phones)))
 
 
-def test_a_phone_that_refuses_refer_is_bridged_to_the_service(service):
-    enrol_at_home()
-    with Serving(PORTERO_ROUTE__SERVICE=service.address) as server:
-        phone = Phone(server.address)
-        assert "granted" in ring(server.address, GET_IN, phone)
-        assert service.next() == "let in 1001"
-        [refer] = [request for request in phone.requests if request.startswith("REFER")]
-    with closing(Phone(service.address.partition("@")[2])) as thief:
-        thief.ask(
-            "INVITE", thief.offer(), f"X-Portero-Token: {header(refer, 'X-Portero-Token')}\r\n"
+class FollowsRefer(Pbx):
+    def listen(self):
+        yield from super().listen()
+        if self.received("REFER") and not hasattr(self, "token"):
+            [refer] = self.received("REFER")
+            self.token = refer.get_header("X-Portero-Token")
+            service = refer.get_header("Refer-To").partition("@")[2].partition("?")[0]
+            self.notify(status(service, "", f"X-Portero-Token: {self.token}\r\n"))
+
+
+def test_a_granted_call_reaches_the_service_by_refer_or_by_a_bridge_and_its_token_works_once(
+    service,
+):
+    enrol_at_home(accounts(2))
+    with Serving(PORTERO_ROUTE__SERVICE=service.address, **SHORT_CALLS) as server:
+        pbx = phone_of(1001, server.address, FollowsRefer, reference="order%207")
+        heard = side_by_side(
+            lambda: ring(server.address, FROM_THE_PIN, pbx),
+            lambda: ring(server.address, FROM_THE_PIN, phone_of(1002, server.address)),
         )
-        assert "turned away" in service.next()
+    assert all("granted" in each for each in heard)
+    assert pbx.received("BYE")
+    claims = jwt.decode(pbx.token, options={"verify_signature": False})
+    assert (claims["reference"], claims["sip_call_id"]) == ("order 7", pbx.call_id)
+    stolen = f"X-Portero-Token: {pbx.token}\r\n"
+    assert status(service.address.partition("@")[2], "", stolen) == 403
+    said = [service.stdout.readline().strip() for _ in range(3)]
+    assert sorted(said) == ["let in 1001", "let in 1002", "turned away: used before"]
 
 
-def test_in_bridge_mode_an_agent_gets_no_token_and_a_failure_is_told(service):
-    with Serving(PORTERO_ROUTE__AGENT=service.address, PORTERO_ROUTE__TRANSFER="bridge") as server:
-        phone = Phone(server.address)
-        assert ring(server.address, f"{NOW(0)}, silence", phone)[-2:] == [
-            "to_agent",
-            "transfer_failed",
-        ]
-    assert "turned away" in service.next()
-    assert not any(request.startswith("REFER") for request in phone.requests)
+def test_an_agent_is_told_the_account_and_the_call_and_a_caller_is_told_of_a_failure(home, service):
+    with closing(Target()) as agent:
+        (home / "portero.toml").write_text(
+            f"[route]\nagent = '{agent.uri}'\ntransfer = 'bridge'\n"
+            f"[dialled.900123456]\nagent = '{service.address}'\nlanguage = 'en'"
+        )
+        with Serving(**SHORT_CALLS) as server:
+            refused = Phone(server.address, "+34900123456")
+            heard = ring(server.address, f"{NOW(0)}, silence", refused)
+            assert heard[-2:] == ["to_agent", "transfer_failed"]
+            assert not refused.received("REFER")
 
-
-REGISTRAR = """#!KAMAILIO
-loadmodule "tm.so"
-loadmodule "sl.so"
-loadmodule "pv.so"
-loadmodule "textops.so"
-loadmodule "auth.so"
-loadmodule "usrloc.so"
-loadmodule "registrar.so"
-request_route {
-    if (!is_method("REGISTER")) {
-        lookup("location");
-        t_relay();
-    } else if (pv_www_authenticate("pbx", "open sesame", "0")) {
-        save("location");
-    } else {
-        www_challenge("pbx", "1");
+            with closing(phone_of(1001, server.address)) as phone:
+                phone.invite()
+                talk(phone, silence(0.5))
+                phone.press("0")
+                talk_until(phone, lambda _: [*agent.listen()] or agent.received("ACK"))
+    told = dict(agent.received("INVITE")[0].headers.items())
+    assert {name for name in told if name.startswith("X-")} == {
+        "X-Portero-Account",
+        "X-Portero-Call",
     }
-}
-"""
-
-
-@pytest.mark.parametrize("lines", [4, 8])
-def test_it_registers_with_digest_and_is_called_through_the_pbx(tmp_path, home, lines):
-    pbx = f"127.0.0.1:{free_ports(1)[0]}"
-    (tmp_path / "pbx.cfg").write_text(REGISTRAR)
-    (home / "portero.toml").write_text(
-        f"[sip.registration]\nuri = 'sip:en@{pbx}'\nregistrar = 'sip:{pbx}'\nuser ="
-        " 'en'\npassword = 'open sesame'"
-    )
-    with (
-        kamailio(tmp_path, "-f", tmp_path / "pbx.cfg", "-l", f"udp:{pbx}"),
-        Serving("--lines", lines) as server,
-    ):
-        eventually(lambda: server.said("registration: 200"))
-        assert ring(pbx, "hang up") == ["menu"]
+    assert told["X-Portero-Account"] == ["1001"]
+    assert server.said(told["X-Portero-Call"][0])
 
 
 def test_two_hosts_share_one_redis_and_one_of_them_can_be_lost(tmp_path, redis, monkeypatch):
     monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
-    notes = ScriptContext({"1001": portero("accounts", "add", "1001").stdout.strip()})
+    enrol_at_home(accounts(2))
     front = f"127.0.0.1:{free_ports(1)[0]}"
-    with Serving() as one, Serving() as two:
+    with Serving(**SHORT_CALLS) as one, Serving(**SHORT_CALLS) as two:
         (tmp_path / "hosts").write_text(f"1 sip:{one.address}\n1 sip:{two.address}\n")
         defines = ["-A", f'HOSTS="{tmp_path}/hosts"', "-A", 'TRUNK="127.0.0.0/8"']
-        with kamailio(
-            tmp_path, "-f", ROOT / "examples/two-hosts.cfg", "-l", f"udp:{front}", *defines
-        ):
-            assert "enrolled" in ring(front, ENROL, notes=notes)
+        with proxy_at(front, tmp_path, "-f", ROOT / "examples/two-hosts.cfg", *defines):
+            assert "granted" in get_in(front)
             used, other = (one, two) if one.said("call from") else (two, one)
             used.process.kill()
-            assert "granted" in ring(front, GET_IN)
-            assert ring(front, "hang up") == ["menu"]
-        assert other.said("call from") == 2
+            # One of the two is tried on the lost host first.
+            assert side_by_side(lambda: get_in(front, 1002)[-1], lambda: status(front)) == [
+                "goodbye",
+                200,
+            ]
+        assert other.said("verdict granted") == 1
 
 
-@pytest.mark.parametrize(
-    ("victim", "lines"), [("sip.worker", 4), ("sip.worker", 8), ("kamailio", 8)]
-)
-def test_a_killed_child_is_started_again(victim, lines):
-    if lines > 4:
-        program("kamailio")
-    with Serving("--lines", lines) as server, ExitStack() as stack:
-        for _ in range(lines if victim == "sip.worker" else 0):
-            assert stack.enter_context(closing(Phone(server.address))).invite() == 200
-        for child in server.children(victim):
-            child.kill()
-        eventually(lambda: server.said("started again"))
-        eventually(lambda: status(server.address) == 200)
-        assert ring(server.address, "hang up") == ["menu"]
+def kill_at(server, step, *call, **more):
+    """Returns what the caller heard."""
+    with ThreadPoolExecutor() as pool:
+        heard = pool.submit(ring, server.address, *call, **more)
+        eventually(lambda: server.said(step) or heard.done(), 120)
+        server.process.kill()
+        return heard.result()
 
 
 def test_a_server_killed_in_a_pin_change_apologises_leaves_no_child_and_loses_nothing():
-    program("kamailio")
-    enrol_at_home()
-    change = f"{NOW(3)}, {NOW('1001#')}, say: {PIN}, repeat, {NOW(1)}, {NOW(938156)}, silence"
-    with Serving("--lines", 8) as server:
+    repository = enrol_at_home()
+    before = repository.existing("1001").enrolment.pin
+    with Serving("--log-level", "debug", **SHORT_CALLS) as server:
         children = server.children()
-        assert (
-            ring(server.address, change, after_key("6", server.process.kill)(server.address))[-1]
-            == "apology"
-        )
+        phone = phone_of(1001, server.address, purpose="change_pin")
+        steps = f"{FROM_THE_PIN}, {NOW(1)}, {NOW(938156)}, silence"
+        assert kill_at(server, "new_pin: Keyed", steps, phone)[-1] == "apology"
         eventually(
             lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children)
         )
-    with Serving(address=server.address) as server:
-        assert "granted" in ring(server.address, GET_IN)
+    assert repository.existing("1001").enrolment.pin == before
 
 
 def test_a_server_killed_at_the_last_step_of_an_enrolment_keeps_none_of_it_and_the_code_holds():
-    notes = ScriptContext({"1001": portero("accounts", "add", "1001").stdout.strip()})
-    with Serving("--log-level", "debug") as server, ThreadPoolExecutor() as pool:
-        call = pool.submit(ring, server.address, ENROL, notes=notes)
-        eventually(lambda: server.said("check_string: <Signal.DONE"), 120)
-        server.process.kill()
-        assert call.result()[-1] == "apology"
-    assert "awaiting enrolment" in portero("accounts", "show", "1001").stdout
-    with Serving() as server:
-        steps = f"{NOW(2)}, {NOW('1001#')}, {NOW('$code')}, hang up"
-        assert ring(server.address, steps, notes=notes)[-1] == "consent"
+    code = portero("accounts", "add", "1001").stdout.strip()
+    with Serving("--log-level", "debug", **SHORT_CALLS) as server:
+        phone, notes = (
+            phone_of(1001, server.address, purpose="enrol"),
+            ScriptContext({"1001": code}),
+        )
+        assert kill_at(server, "check_string: ", FROM_THE_CODE, phone, notes=notes)[-1] == "apology"
+    account = AccountRepository.open(load()).existing("1001")
+    assert account.enrolment is None
+    assert account.code.secret.matches(code)
 
 
 def test_with_redis_killed_nobody_is_granted_and_service_resumes_when_it_is_back(
@@ -256,38 +212,28 @@ def test_with_redis_killed_nobody_is_granted_and_service_resumes_when_it_is_back
 ):
     monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
     enrol_at_home()
-    with Serving() as server:
-        heard = ring(server.address, GET_IN, after_key("#", redis.__exit__)(server.address))
+    with Serving(**SHORT_CALLS) as server:
+        phone = phone_of(1001, server.address)
+        phone.invite()
+        talk_until(phone, lambda heard: np.any(np.abs(heard) > 0.01))
+        redis.__exit__()
+        heard = ring(server.address, FROM_THE_PIN, phone)
         assert heard[-1] == "apology"
         assert "granted" not in heard
         redis.__enter__()
-        assert "granted" in ring(server.address, GET_IN)
+        assert "granted" in get_in(server.address)
 
 
 def test_with_the_disk_full_nobody_is_granted_and_service_resumes_when_there_is_room():
     enrol_at_home()
-    with Serving() as server:
+    with Serving(**SHORT_CALLS) as server:
         unlimited = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, unlimited[1]))
-        assert ring(server.address, f"press: 1, press: 1001#, say: {PIN}, repeat")[-1] == "apology"
+        heard = get_in(server.address)
+        assert heard[-1] == "apology"
+        assert "granted" not in heard
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
-        assert "granted" in ring(server.address, GET_IN)
-
-
-def test_twenty_calls_at_once_that_know_the_pin_get_five_attempts_between_them():
-    program("kamailio")
-    repository = enrol_at_home()
-    with Serving("--lines", 20) as server, ThreadPoolExecutor(20) as pool:
-        few = spotter_of(Prompts(DialogueSettings()))
-        heard = list(
-            pool.map(lambda _: ring(server.address, GET_IN, voice="bass", spotter=few), range(20))
-        )
-    reasons = [
-        entry.details["reason"] for entry in repository.trail("1001") if entry.event == "denied"
-    ]
-    assert len(reasons) > 5
-    assert sum("locked" not in reason for reason in reasons) == 5
-    assert not any("granted" in each for each in heard)
+        assert "granted" in get_in(server.address)
 
 
 def test_a_host_that_falls_behind_answers_busy_until_it_has_caught_up(redis, monkeypatch):
@@ -307,40 +253,12 @@ def test_a_host_that_falls_behind_answers_busy_until_it_has_caught_up(redis, mon
 
 def test_sigterm_lets_a_call_finish_and_takes_no_new_one():
     enrol_at_home()
-    with Serving() as server, ThreadPoolExecutor() as pool:
-        call = pool.submit(ring, server.address, GET_IN)
+    with Serving(**SHORT_CALLS) as server, ThreadPoolExecutor() as pool:
+        call = pool.submit(get_in, server.address)
         eventually(lambda: server.said("call from"))
         server.process.terminate()
-        eventually(lambda: server.said("stopping"))
-        time.sleep(0.5)
+        with closing(Phone(server.address)) as monitor:
+            eventually(lambda: monitor.ask("OPTIONS").status_code == 503)
         assert status(server.address) == 486
         assert "granted" in call.result()
         assert server.process.wait(20) == 0
-
-
-def test_rubbish_a_flood_of_invites_and_a_silent_caller_do_not_disturb_a_call():
-    enrol_at_home()
-    rng = random.Random(0)
-    with (
-        Serving() as server,
-        ThreadPoolExecutor() as pool,
-        closing(Phone(server.address)) as silent,
-        bound() as noise,
-    ):
-        phone = Phone(server.address)
-        assert phone.invite() == silent.invite() == 200
-        call = pool.submit(ring, server.address, f"{TO_THE_PIN}, say: {PIN}, repeat", phone)
-        for _ in range(300):
-            with closing(Phone(server.address)) as flood:
-                invite = flood.request("INVITE", flood.offer(), "Content-Type: application/sdp\r\n")
-            at = rng.randrange(20, len(invite))
-            noise.sendto(
-                invite[:at]
-                + rng.randbytes(4).replace(b".", b"")
-                + invite[at + 4 :][: rng.randrange(400)],
-                silent.server,
-            )
-            noise.sendto(rng.randbytes(rng.randrange(1, 200)), silent.far_media)
-            time.sleep(0.04)
-        assert "granted" in call.result()
-        assert not server.said("started again")

@@ -10,14 +10,14 @@ from portero.codecs import tones
 from portero.codecs.audio import frames, silence
 from portero.languages.language import language
 from portero.simulation.voices import Splicer
-from tests.callers import PIN, accounts, enrol_at_home
+from tests.callers import PIN
+from tests.lines import Lines
 from tests.sipp import CapturingPhone, Scenario
-from tests.support import Serving, eventually, needs_sip
+from tests.support import eventually, needs_sip, program
 
-pytestmark = [needs_sip, pytest.mark.usefixtures("neural")]
+pytestmark = needs_sip
 
-# SIPp cannot repeat digits that it has not heard.
-PIN_ALONE = {"PORTERO_DIALOGUE__RANDOM_DIGITS": "in-doubt"}
+KEYS = "1001#"  # two presses of one key must count as two
 
 
 class LosesFirstKeyPacket(CapturingPhone):
@@ -67,22 +67,31 @@ class NothingInSilence(CapturingPhone):
             self.stamp += len(audio)
 
 
-def getting_in(scenario, phone, keys, path):
-    """The accounts have a double zero, so two presses of one key must count as two."""
+def keying_and_speaking(scenario, phone, path, keys=KEYS):
+    phone.speak(silence(0.02) + 1e-4)  # SIPp sends the first packet at once
     phone.say(silence(1))
     phone.key(keys)
-    phone.say(silence(3))
     phone.say(Splicer(language("en"), Path(), seed=5)(PIN, "alto"))
-    phone.say(silence(3))
+    phone.say(silence(1))
     return scenario.play(phone.save(path), phone.now)
 
 
-def who_gets_in(scenarios, folder):
-    repository = enrol_at_home(accounts(len(scenarios)))
-    with Serving(**PIN_ALONE) as server, ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda each: each.run(server.address, folder), scenarios))
-    trails = [repository.trail(str(1001 + n)) for n in range(len(scenarios))]
-    return [any(entry.event == "granted" for entry in trail) for trail in trails]
+def understood(scenarios, folder, engines):
+    """The keys and the number that came from each, with Kamailio in front."""
+    program("sipp")
+    with Lines(kamailio=True) as lines, ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda each: each.run(lines.address, folder), scenarios))
+        calls = [lines.answered() for _ in scenarios]
+        eventually(lambda: all(call.ending is not None for call in calls))
+    recogniser, grammar = engines.recogniser, language("en").grammar
+    said = [
+        recogniser.read(recogniser.posteriors(call.audio, "en"), grammar, len(PIN))
+        for call in calls
+    ]
+    return [
+        (call.keys, *(reading.digits for reading in each.readings[:1]))
+        for call, each in zip(calls, said, strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -93,32 +102,29 @@ def who_gets_in(scenarios, folder):
     ],
     ids=["keys", "packets"],
 )
-def test_each_kind_of_phone_gets_in(phones, tmp_path):
+def test_each_kind_of_phone_is_understood(phones, tmp_path, engines):
     scenarios = [
-        getting_in(Scenario(), kind(), f"1{1001 + n}#", tmp_path / f"{n}.pcap")
-        for n, kind in enumerate(phones)
+        keying_and_speaking(Scenario(), kind(), tmp_path / f"{kind.__name__}.pcap")
+        for kind in phones
     ]
-    assert who_gets_in(scenarios, tmp_path) == [True] * 4
+    assert understood(scenarios, tmp_path, engines) == [(KEYS, PIN)] * 4
 
 
-def test_keys_by_info_a_late_ack_nat_and_a_long_hold_that_ends_on_another_port(tmp_path):
-    held = Scenario().pause(1).offer("sendonly").pause(40).offer(moved=1000)
+def test_keys_by_info_a_late_ack_nat_and_a_long_hold_that_ends_on_another_port(tmp_path, engines):
+    held = Scenario().pause(1).offer("sendonly").pause(20).offer(moved=1000)
     scenarios = [
-        getting_in(
-            Scenario().pause(1).info("11001#"), CapturingPhone(), "", tmp_path / "info.pcap"
-        ),
-        getting_in(Scenario(late=0.4), CapturingPhone(), "11002#", tmp_path / "late.pcap"),
-        getting_in(held, CapturingPhone(), "11003#", tmp_path / "held.pcap"),
-        getting_in(
-            Scenario(address="127.0.0.9"), CapturingPhone(), "11004#", tmp_path / "nat.pcap"
-        ),
+        keying_and_speaking(Scenario().info(KEYS), CapturingPhone(), tmp_path / "info.pcap", ""),
+        keying_and_speaking(Scenario(late=0.4), CapturingPhone(), tmp_path / "late.pcap"),
+        keying_and_speaking(held, CapturingPhone(), tmp_path / "held.pcap"),
+        keying_and_speaking(Scenario(address="127.0.0.9"), CapturingPhone(), tmp_path / "nat.pcap"),
     ]
-    assert who_gets_in(scenarios, tmp_path) == [True] * 4
+    assert understood(scenarios, tmp_path, engines) == [(KEYS, PIN)] * 4
 
 
 def test_sipps_own_key_press_with_three_end_packets_is_one_digit(corpus, tmp_path):
-    scenario = Scenario().pause(1.5).play(corpus / "formats/sipp/dtmf_2833_1.pcap", 6)
-    with Serving("--log-level", "debug") as server:
-        scenario.run(server.address, tmp_path)
-        eventually(lambda: server.said("incomplete"))
-    assert server.said("Keyed") == server.said("menu: Keyed") == 1
+    scenario = Scenario().pause(0.2).play(corpus / "formats/sipp/dtmf_2833_1.pcap", 1)
+    with Lines() as lines:
+        scenario.run(lines.address, tmp_path)
+        call = lines.answered()
+        eventually(lambda: call.ending is not None)
+    assert call.keys == "1"

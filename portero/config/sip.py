@@ -3,11 +3,7 @@
 import ipaddress
 from typing import Literal, Self
 
-from pydantic import (
-    Field,
-    SecretStr,
-    model_validator,
-)
+from pydantic import Field, SecretStr, model_validator
 
 from portero.config.fields import Address, Networks, Section, SipUri, Tls, is_loopback
 
@@ -23,7 +19,13 @@ class SipSettings(Section):
     listen: Address = Field("127.0.0.1:5060", description="Where calls are answered.")
     lines: int = Field(4, ge=1, le=1000, description="Calls at once. Over 4 needs Kamailio.")
     allow: Networks = Field(
-        (), description="The networks that may call. Needed to listen off loopback."
+        (), description="The networks that may call. Needed, as is Kamailio, off loopback."
+    )
+    trusted: Networks = Field(
+        (), description="The networks whose calls may name the account, purpose and language."
+    )
+    kamailio: bool = Field(
+        True, description="Use Kamailio if it is installed. Only loopback can do without it."
     )
     public_address: ipaddress.IPv4Address | None = Field(
         None, description="The address that peers see, behind NAT."
@@ -31,12 +33,19 @@ class SipSettings(Section):
     rtp_port: int = Field(
         0, ge=0, le=60000, description="The first media port; 20 follow a worker. 0 takes any."
     )
-    srtp: Literal["off", "optional", "required"] = Field(
-        "optional", description="Encrypted media (SDES)."
+    srtp: Literal["off", "optional", "required"] | None = Field(
+        None, description="Encrypted media (SDES). `optional` behind Kamailio, and else `off`."
     )
     tls: Tls | None = Field(None, description="Also answer TLS, on the next port up.")
     registration: Registration | None = Field(None, description="Register to a PBX or trunk.")
     drain_seconds: float = Field(30, ge=0, description="How long calls may go on after SIGTERM.")
+
+    @property
+    def allowed(self) -> list[str]:
+        return [str(network) for network in self.allow] or ["127.0.0.0/8"]
+
+    def trusts(self, address: str) -> bool:
+        return any(ipaddress.ip_address(address) in network for network in self.trusted)
 
     @model_validator(mode="after")
     def _closed_by_default(self) -> Self:

@@ -4,6 +4,7 @@ import secrets
 import socket
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote
@@ -117,10 +118,9 @@ class SipRunner(RemoteRunner):
 
     def _open(self) -> Services:
         services = super()._open()
-        settings = self.settings.model_copy(update={"sip": SipSettings(listen=self.address)})
-        self._stack.enter_context(
-            SipListener(settings, self.media, self._take, trusted=True).running()
-        )
+        sip = SipSettings(listen=self.address, trusted=(ip_network("127.0.0.1"),))
+        settings = self.settings.model_copy(update={"sip": sip})
+        self._stack.enter_context(SipListener(settings, self.media, self._take).running())
         return services
 
     def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:

@@ -6,27 +6,26 @@ import os
 from collections.abc import Callable, Sequence
 
 from portero.codecs.audio import Seconds
-from portero.ivr.lines.sip.worker_config import LINES
 
 log = logging.getLogger(__name__)
 
 _IDLE = 0.4  # of a call's cost, if the caller does nothing
-# Callers who begin together say their PINs together. So only a share may be new at a time.
+# To spread the load, new calls may take at most this share of the capacity in so many seconds.
 _NEW: Seconds = 8
 _NEW_SHARE = 0.45
 
 _BEHIND: Seconds = 0.35
-MOST_BEHIND = max(LINES, 2 * (os.cpu_count() or 1))
-"""Calls: more than the host could be working on."""
-_HICCUP: Seconds = 0.5  # a slow write holds every call up, but not for long
-_CUT = 0.85  # of the calls that were too many
+MOST_BEHIND = max(4, 2 * (os.cpu_count() or 1))
+"""Calls that may lag at once. With more, they are waiting for a core, and not just working."""
+_TOLERATED: Seconds = 0.5  # a slow write holds every call up, but not for long
+_CUT = 0.85  # after an overload, the limit is this share of the calls that caused it
 _GROWTH = 1  # calls a second
 
 
 class Capacity:
-    """A call's work comes long after it is answered, so there is an estimate to begin with.
+    """Limits calls by an estimate, since a call's work comes long after it is answered.
 
-    If calls fall behind all the same, room is cut at once, and grows slowly.
+    If calls fall behind all the same, the limit is cut at once, and then grows slowly.
     """
 
     def __init__(self, estimate: Callable[[], float] = lambda: math.inf) -> None:
@@ -36,16 +35,16 @@ class Capacity:
         self.has_room = True
 
     def note(self, delays: Sequence[Seconds], begun: Sequence[Seconds], now: Seconds) -> None:
-        """Takes how far behind each call is, and when each caller who has done anything began."""
+        """Takes how far behind each call is, and when each active caller first acted."""
         room = self._room + _GROWTH * (now - self._cut_at)
         if sum(delay > _BEHIND for delay in delays) <= MOST_BEHIND:
             self._kept_up_at = now
-        elif now > self._kept_up_at + _HICCUP:
+        elif now > self._kept_up_at + _TOLERATED:
             if self.has_room:
                 log.warning("%d calls are falling behind, so new ones get busy", len(delays))
             self._room, self._cut_at = min(room, _CUT * len(delays)), now
             room = self._room
-        # Those who have done nothing yet are as likely to begin as the others were.
+        # A caller who has not acted yet is counted by the share of callers who have.
         waiting, likely = len(delays) - len(begun), len(begun) / max(len(delays), 1)
         new = sum(now - each < _NEW for each in begun) + likely * waiting
         load = max(len(begun) + max(likely, _IDLE) * waiting, new / _NEW_SHARE)

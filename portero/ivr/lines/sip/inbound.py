@@ -7,7 +7,7 @@ from portero.auth.conversation import Handover
 from portero.codecs.audio import Audio
 from portero.ivr.lines.line import Hold, HungUp, Key
 from portero.ivr.lines.sip.dialler import Dialler
-from portero.ivr.lines.sip.sip_line import SipLine
+from portero.ivr.lines.sip.sip_line import Referral, SipLine
 
 log = logging.getLogger(__name__)
 
@@ -22,23 +22,30 @@ class InboundLine:
         self._line.catch_up()
 
     def transfer(self, handover: Handover) -> bool:
-        if not handover.bridge and self._line.refer(handover.target, handover.headers()):
-            return True
+        if handover.bridge:
+            return self._bridge(handover)
+        referral = self._line.refer(handover.target, handover.headers())
+        if referral is Referral.REFUSED:
+            return self._bridge(handover)
+        if referral is Referral.FAILED:
+            log.warning("%s did not take the call that was referred to it", handover.target)
+        return referral is Referral.DONE
+
+    def _bridge(self, handover: Handover) -> bool:
         with self._dialler.line() as other:
-            answered = other.dial(
-                handover.target, self._caller, handover.headers(), while_=self._line.receive
-            )
-            if answered:
-                with suppress(HungUp):
-                    while True:
-                        _pass_on(self._line, other)
-                        _pass_on(other, self._line)
-            else:
-                log.warning("%s did not take the call: %s", handover.target, other.ending)
-            return answered
+            target, headers = handover.target, handover.headers()
+            if not other.dial(target, self._caller, headers, while_=self._line.receive):
+                log.warning("%s did not take the call: %s", target, other.ending)
+                return False
+            self._line.catch_up()
+            with suppress(HungUp):
+                while True:
+                    _forward(self._line, other)
+                    _forward(other, self._line)
+            return True
 
 
-def _pass_on(source: SipLine, sink: SipLine) -> None:
+def _forward(source: SipLine, sink: SipLine) -> None:
     """One frame, and any keys that come before it."""
     received: Audio | Key | Hold = source.receive()
     while isinstance(received, Key | Hold):

@@ -1,24 +1,28 @@
-"""Kamailio, in front of the workers: one SIP port for all their lines, the allow-list, and TLS."""
+"""Kamailio, in front of the workers: one SIP port for all lines, TCP and TLS, and its checks."""
 
 import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from portero.config.fields import split_address
 from portero.config.sip import SipSettings
 from portero.errors import PorteroError
+from portero.ivr.lines.sip.process import environment, log_lines
 
 NO_KAMAILIO = (
-    "more than 4 lines, and TLS, need Kamailio. On Debian, run: sudo systemctl mask kamailio"
-    " && sudo apt install kamailio kamailio-tls-modules"
+    "Kamailio is needed off loopback, for TCP and TLS, and for more than 4 lines. On Debian, run:"
+    " sudo systemctl mask kamailio && sudo apt install kamailio kamailio-tls-modules"
 )
 
 
@@ -27,15 +31,13 @@ def find_kamailio() -> str | None:
 
 
 class Kamailio:
-    def __init__(
-        self, settings: SipSettings, allow: Sequence[str], port: int, workers: dict[int, int]
-    ) -> None:
+    def __init__(self, settings: SipSettings, port: int, workers: dict[int, int]) -> None:
         """`port` is where it meets the workers; `workers` has each one's port and lines."""
         if (program := find_kamailio()) is None:
             raise PorteroError(NO_KAMAILIO)
         self._folder = tempfile.TemporaryDirectory(prefix="portero-")
         folder = self._path = Path(self._folder.name)
-        (folder / "kamailio.cfg").write_text(_configuration(settings, allow, port, workers, folder))
+        (folder / "kamailio.cfg").write_text(_configuration(settings, port, workers, folder))
         (folder / "workers").write_text(
             "".join(
                 f"{number} sip:127.0.0.1:{worker} 0 0 duid={worker};maxload={lines}\n"
@@ -47,19 +49,40 @@ class Kamailio:
             *(program, "-DD", "-E", "-m", "64", "-Y", str(folder), "-f", f"{folder}/kamailio.cfg"),
         ]
         self._process: subprocess.Popen[bytes] | None = None
+        self.pid = 0
+
+    def check(self) -> None:
+        """Instead of starting it: whether it has the modules that its configuration needs."""
+        with self._folder:
+            done = subprocess.run([*self._command, "-c"], capture_output=True, env=environment())
+        if missing := re.search(rb"could not find module <(\w+)", done.stderr):
+            raise PorteroError(f"Kamailio lacks its module {missing[1].decode()}. {NO_KAMAILIO}")
 
     def start(self) -> None:
-        """On a thread that lasts as long as Kamailio is to."""
-        with (self._path / "log").open("wb") as log:
-            self._process = subprocess.Popen(
-                self._command, stdout=log, stderr=log, start_new_session=True
-            )
+        """Call it on a thread that outlives Kamailio, which stops when that thread does."""
+        self._process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment(),
+            start_new_session=True,
+        )
+        self.pid = self._process.pid
+        assert self._process.stdout
+        errors = list[str]()
+        reader = threading.Thread(
+            target=log_lines, args=[_refusals(self._process.stdout, errors)], daemon=True
+        )
+        reader.start()
         deadline = time.monotonic() + 20
         while not self._ask("core.version"):
             if self._process.poll() is not None or time.monotonic() > deadline:
-                said = re.findall("(?:ERROR|CRITICAL).*", (self._path / "log").read_text())
-                raise PorteroError(f"Kamailio did not start: {said[0] if said else 'no answer'}")
-            time.sleep(0.05)
+                self._process.terminate()
+                self.wait()
+                reader.join(1)
+                raise PorteroError(f"Kamailio did not start: {next(iter(errors), 'no answer')}")
+            time.sleep(0.02)
 
     def take_calls(self, wanted: bool) -> None:
         self._ask("pv.shvSet", "open", "int", int(wanted))
@@ -72,7 +95,7 @@ class Kamailio:
         if self._process:
             self._process.wait()
             with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, 9)  # its children, if it was killed
+                os.killpg(self._process.pid, signal.SIGKILL)  # its children, if it was killed
 
     def stop(self) -> None:
         if self._process:
@@ -92,9 +115,19 @@ class Kamailio:
         return False
 
 
-def _configuration(
-    settings: SipSettings, allow: Sequence[str], port: int, workers: dict[int, int], folder: Path
-) -> str:
+def _refusals(output: IO[bytes], errors: list[str]) -> Iterator[str]:
+    """The lines that kamailio.cfg writes. Kamailio's own can quote a caller's keys, so of those
+    only the first error is kept, to explain a failed start.
+    """
+    with output:
+        for line in (each.decode(errors="replace").strip() for each in output):
+            if found := re.match(r"[\d()]+ ERROR: <script>: portero: (.*)", line):
+                yield found[1]
+            elif not errors:
+                errors += re.findall("(?:ERROR|CRITICAL).*", line)
+
+
+def _configuration(settings: SipSettings, port: int, workers: dict[int, int], folder: Path) -> str:
     host, outer_port = split_address(settings.listen)
     public = settings.public_address or host
     sockets = [("udp", outer_port), ("tcp", outer_port)]
@@ -115,7 +148,7 @@ def _configuration(
         "INNER_PORT": str(port),
         "WORKERS": str(len(workers)),
         "WORKER_PORTS": "|".join(map(str, workers)),
-        "ALLOWED": " || ".join(f'is_in_subnet("$si", "{network}")' for network in allow),
+        "ALLOWED": " || ".join(f'is_in_subnet("$si", "{network}")' for network in settings.allowed),
         "FOLDER": str(folder),
         "TLS": "\n".join(tls),
     }

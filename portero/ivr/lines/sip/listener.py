@@ -14,28 +14,22 @@ from portero.auth.evidence import Engines
 from portero.codecs.audio import RATE, Audio, to_pcm
 from portero.config.settings import Settings
 from portero.dialogs.actions import Prompt
-from portero.errors import PorteroError, described
+from portero.errors import described
 from portero.ivr.call import CallResult
 from portero.ivr.lines.line import Line
-from portero.ivr.lines.sip.addresses import check_free
+from portero.ivr.lines.sip.call_info import call_info
 from portero.ivr.lines.sip.capacity import Capacity
-from portero.ivr.lines.sip.dialler import Dialler
+from portero.ivr.lines.sip.checks import check_ports_are_free, check_sip, shortcomings
 from portero.ivr.lines.sip.inbound import InboundLine
-from portero.ivr.lines.sip.pool import WorkerPool, media_config
-from portero.ivr.lines.sip.process import NO_PJSUA2, has_pjsua2
+from portero.ivr.lines.sip.invite import Invite
+from portero.ivr.lines.sip.pool import WorkerPool
 from portero.ivr.lines.sip.sip_line import SipLine
-from portero.ivr.lines.sip.worker_config import LINES
 from portero.ivr.media import MediaResources
 
 log = logging.getLogger(__name__)
 
-_AMPLE = 1.7  # a host that can bear so many times its lines needs no other limit
-
-
-def check_sip(settings: Settings) -> None:
-    if not has_pjsua2():
-        raise PorteroError(NO_PJSUA2)
-    check_free(settings.sip.listen)
+_AMPLE = 1.7  # a host that can handle so many times its lines needs no other limit
+_FEW = 4  # lines, which any host can handle
 
 
 class SipListener:
@@ -44,18 +38,18 @@ class SipListener:
         settings: Settings,
         media: MediaResources,
         take: Callable[[Line, CallInfo], CallResult],
-        *,
-        trusted: bool = False,
     ) -> None:
         """`take` runs a call, on the line's own thread."""
         check_sip(settings)
-        self._take, self._trusted, sip = take, trusted, settings.sip
+        check_ports_are_free(settings.sip)
+        for lack in shortcomings(settings.sip):
+            log.info("%s", lack)
+        self._settings, self._take, sip = settings, take, settings.sip
         apology = media.prompts.audio(Prompt(settings.dialogue.languages[0], "apology"))
         capacity = _capacity(media.engines, apology, sip.lines)
         self._pool = WorkerPool(
             sip, base64.b64encode(to_pcm(apology)).decode(), capacity, self._serve
         )
-        self._dialler = Dialler(media_config(sip).nth(-(-sip.lines // LINES)))
 
     @property
     def lines(self) -> int:
@@ -71,43 +65,34 @@ class SipListener:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._dialler:
-            try:
-                self._pool.start()
-                yield
-            finally:
-                self._pool.stop()
+        try:
+            self._pool.start()
+            yield
+        finally:
+            self._pool.stop()
 
     def drain(self) -> None:
         """Answer no more calls."""
         self._pool.drain()
 
     def _serve(self, line: SipLine) -> None:
-        while (offer := line.answer()) is not None:
-            address, headers = offer["address"], offer["headers"]
-            if self._pool.proxy:
-                address = headers.get("x-portero-source", address)
-            reference = headers.get("x-portero-reference", "") if self._trusted else ""
-            info = CallInfo(
-                secrets.token_hex(8),
-                offer["dialled"],
-                offer["caller"],
-                address,
-                reference=reference,
-            )
-            log.info("call from %s", address, extra={"call": info.id})
+        while invite := line.answer():
+            call_id = secrets.token_hex(8)
             try:
-                outcome = self._take(InboundLine(line, self._dialler, info.caller), info).outcome
-                log.info(
-                    "%s%s", outcome, line.ending and f": {line.ending}", extra={"call": info.id}
-                )
+                self._run(line, invite, call_id)
             except Exception as error:  # the line must live on
-                log.error("call failed: %s", described(error), extra={"call": info.id})
+                log.error("call failed: %s", described(error), extra={"call": call_id})
             line.hang_up()
+
+    def _run(self, line: SipLine, invite: Invite, call_id: str) -> None:
+        log.info("call from %s", invite.address, extra={"call": call_id})
+        info = call_info(call_id, invite, self._settings)
+        outcome = self._take(InboundLine(line, self._pool.dialler, info.caller), info).outcome
+        log.info("%s%s", outcome, line.ending and f": {line.ending}", extra={"call": call_id})
 
 
 def _capacity(engines: Engines, speech: Audio, lines: int) -> Capacity:
-    if lines <= LINES or sys.platform != "linux":
+    if lines <= _FEW or sys.platform != "linux":
         return Capacity()
     from portero.ivr.lines.sip.processors import Processors  # slow to import
 

@@ -6,27 +6,19 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
-from portero.config.fields import split_address
 from portero.config.sip import SipSettings
 from portero.errors import PorteroError
-from portero.ivr.lines.sip.addresses import free_ports
 from portero.ivr.lines.sip.capacity import Capacity
+from portero.ivr.lines.sip.dialler import Dialler
 from portero.ivr.lines.sip.kamailio import Kamailio
+from portero.ivr.lines.sip.layout import plan
 from portero.ivr.lines.sip.process import WorkerProcess
 from portero.ivr.lines.sip.sip_line import SipLine
-from portero.ivr.lines.sip.worker_config import LINES, WorkerConfig
 
 log = logging.getLogger(__name__)
 
 _NICENESS = 6
-
-
-def media_config(settings: SipSettings) -> WorkerConfig:
-    host = split_address(settings.listen)[0]
-    public = str(settings.public_address or host)
-    return WorkerConfig(host, 0, public, host, public, settings.rtp_port, srtp=settings.srtp)
 
 
 class WorkerPool:
@@ -41,36 +33,21 @@ class WorkerPool:
         self._serve = serve
         self._draining, self._stopping = threading.Event(), threading.Event()
         self._capacity = capacity
-        self._workers: dict[int, WorkerProcess] = {}
+        self.workers: dict[int, WorkerProcess] = {}
         self._threads: list[threading.Thread] = []
         self.proxy: Kamailio | None = None
 
-        allow = [str(network) for network in settings.allow] or ["127.0.0.0/8"]
-        base = replace(media_config(settings), apology=apology)
-        port = split_address(settings.listen)[1]
-        self._lines = [min(LINES, left) for left in range(settings.lines, 0, -LINES)]
-        self._configs = [replace(base, port=port, allow=allow)]
-        proxy = ""
-        if len(self._lines) > 1 or settings.tls:
-            inner, *ports = free_ports(len(self._lines) + 1)
-            self.proxy = Kamailio(
-                settings, allow, inner, dict(zip(ports, self._lines, strict=True))
-            )
-            proxy = f"sip:127.0.0.1:{inner};lr"
-            base = replace(base, host="127.0.0.1", public_host="127.0.0.1", allow=["127.0.0.1"])
-            self._configs = [replace(base.nth(n), port=port) for n, port in enumerate(ports)]
-        if given := settings.registration:
-            registration = given.model_dump() | {"password": given.password.get_secret_value()}
-            if proxy:  # with Kamailio's contact, a worker's own calls would never get their ACK
-                contact = f"<{given.uri.partition('@')[0]}@{base.public_media_host}:{port}>"
-                registration |= {"proxy": proxy, "contact": contact}
-                self._configs.append(replace(base, allow=()))
-                self._lines.append(1)
-            self._configs[-1] = replace(self._configs[-1], registration=registration)
+        layout = plan(settings, apology)
+        self._configs, self._lines = layout.workers, layout.lines
+        self.dialler = Dialler(layout.bridges)
+        if layout.proxy_port:
+            answering = zip(self._configs, self._lines, strict=True)
+            ports = {config.port: lines for config, lines in answering if config.allow}
+            self.proxy = Kamailio(settings, layout.proxy_port, ports)
 
     @property
     def lines(self) -> list[SipLine]:
-        workers = [each for n, each in list(self._workers.items()) if self._configs[n].allow]
+        workers = [each for n, each in list(self.workers.items()) if self._configs[n].allow]
         return [line for worker in workers for line in worker.lines if not line.closed]
 
     @property
@@ -82,8 +59,8 @@ class WorkerPool:
             self.proxy.start()
             self._thread(self._keep_proxy, self.proxy)
         for index, config in enumerate(self._configs):  # all at once, since each takes a while
-            self._workers[index] = WorkerProcess(config, self._lines[index])
-        for index, worker in self._workers.items():
+            self.workers[index] = WorkerProcess(config, self._lines[index])
+        for index, worker in self.workers.items():
             worker.start()
             self._thread(self._keep_worker, index)
         self._thread(self._control_admission)
@@ -94,10 +71,11 @@ class WorkerPool:
 
     def stop(self) -> None:
         self._stopping.set()
-        for line in (line for worker in self._workers.values() for line in worker.lines):
+        for line in (line for worker in self.workers.values() for line in worker.lines):
             line.close()
-        for worker in self._workers.values():
+        for worker in self.workers.values():
             worker.stop()
+        self.dialler.stop()
         if self.proxy:
             self.proxy.stop()
         for thread in self._threads:
@@ -112,40 +90,40 @@ class WorkerPool:
             self._capacity.note([line.unread for line in calls], begun, now)
             if self.takes_calls != was_open or now > told + 1:  # it may have been started again
                 was_open, told = self.takes_calls, now
-                for front in [self.proxy] if self.proxy else list(self._workers.values()):
-                    front.take_calls(was_open)
+                for entry in [self.proxy] if self.proxy else list(self.workers.values()):
+                    entry.take_calls(was_open)
 
     def _keep_worker(self, index: int) -> None:
         while True:
             calls = [
                 threading.Thread(target=self._answer, args=[line], daemon=True)
-                for line in self._workers[index].lines
+                for line in self.workers[index].lines
             ]
             for thread in calls:
                 thread.start()
-            self._workers[index].wait()
+            self.workers[index].wait()
             for thread in calls:
                 thread.join()
-            if not self._again("a SIP worker", lambda: self._restart(index)):
+            if not self._restart_until_up("a SIP worker", lambda: self._restart(index)):
                 return
 
     def _answer(self, line: SipLine) -> None:
-        if sys.platform == "linux":  # where it is the thread's own: packets come before verdicts
+        if sys.platform == "linux":  # where only this thread is niced: packets come before verdicts
             os.nice(_NICENESS)
         self._serve(line)
 
     def _restart(self, index: int) -> None:
-        self._workers[index] = WorkerProcess(self._configs[index], self._lines[index])
-        self._workers[index].start()
+        self.workers[index] = WorkerProcess(self._configs[index], self._lines[index])
+        self.workers[index].start()
         if self.proxy:
             self.proxy.forget_calls()
 
     def _keep_proxy(self, proxy: Kamailio) -> None:
         proxy.wait()
-        while self._again("Kamailio", proxy.start):
+        while self._restart_until_up("Kamailio", proxy.start):
             proxy.wait()
 
-    def _again(self, name: str, start: Callable[[], None]) -> bool:
+    def _restart_until_up(self, name: str, start: Callable[[], None]) -> bool:
         while not self._stopping.wait(0.5):
             log.error("%s stopped, and is being started again", name)
             try:

@@ -1,4 +1,4 @@
-"""How many calls this host's processors can bear, given what else they are doing."""
+"""How many calls this host's processors can handle, given what else they are doing."""
 
 import os
 import statistics
@@ -15,8 +15,8 @@ from portero.codecs.audio import Seconds
 # What a call costs, as measured by `portero bench`.
 _TURNS_A_SECOND = 0.15
 _PACKETS = 0.01  # of a core
-_BUSIEST = 0.82  # of a core: any more, and callers wait for the engines
-_CROWDING = 2.2  # other work costs the calls more than the time that it takes
+_MOST_USE = 0.82  # of a core: any more, and callers wait for the engines
+_CONTENTION = 2.2  # other work costs the calls more than the time that it takes
 _MOST_CORES = 4  # the calls share one interpreter
 _PERIOD: Seconds = 2
 
@@ -34,16 +34,16 @@ class Processors:
         with ThreadPoolExecutor(cores) as pool:
             warm = list(pool.map(timed, range(3 * cores)))[cores:]
         self._cost = _PACKETS + _TURNS_A_SECOND * statistics.median(warm)
-        self.most_calls = _BUSIEST * cores / self._cost
+        self.most_calls = _MOST_USE * cores / self._cost
         self._spare, self._measured = self.most_calls, (time.monotonic(), _unavailable())
 
     def calls(self) -> float:
-        """However busy others keep the host, it gets some share."""
+        """Fewer while other programs use the cores, but never under a third of the most."""
         then, before = self._measured
         if (now := time.monotonic()) > then + _PERIOD:
             self._measured = now, _unavailable()
             taken = max(self._measured[1] - before, 0) / (now - then)
-            spare = _BUSIEST * len(os.sched_getaffinity(0)) - _CROWDING * taken
+            spare = _MOST_USE * len(os.sched_getaffinity(0)) - _CONTENTION * taken
             self._spare = (self._spare + spare / self._cost) / 2
         return min(max(self._spare, self.most_calls / 3), self.most_calls)
 

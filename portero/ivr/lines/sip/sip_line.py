@@ -1,4 +1,4 @@
-"""A worker's line, as its owner uses it: to answer calls, or to make them."""
+"""A worker's line, as the server uses it: to answer calls, or to make them."""
 
 import json
 import socket
@@ -6,17 +6,33 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum, auto
 from multiprocessing.connection import Connection
-from typing import Any
 from urllib.parse import quote
+
+from pydantic import TypeAdapter
 
 from portero.codecs.audio import Audio, Seconds, frames, from_pcm, to_pcm
 from portero.ivr.lines.line import Hold, HungUp, Key
 from portero.ivr.lines.sip import wire
+from portero.ivr.lines.sip.invite import Invite
 from portero.ivr.lines.sip.wire import Kind
 
-_ANSWER = 30  # seconds that another party has to pick up
+ANSWER_WITHIN: Seconds = 30
+"""For a party that Portero dials."""
+REFER_WITHIN: Seconds = 30
+"""For the other end to say anything of a REFER."""
+_LONGEST_RINGING: Seconds = 180  # of a referred call; as long as a proxy waits (RFC 3261, timer C)
+_AT_ONCE: Seconds = 10  # a later failure means that the target rang, though nobody said so
 _LATE = 20  # frames
+_INVITE = TypeAdapter(Invite)
+
+
+class Referral(Enum):
+    DONE = auto()
+    REFUSED = auto()
+    """At once, and before the target rang. So Portero may call the target itself."""
+    FAILED = auto()
 
 
 class SipLine:
@@ -36,13 +52,13 @@ class SipLine:
         """How long its call has gone without reading from it."""
         return time.monotonic() - self._read_at
 
-    def answer(self) -> dict[str, Any] | None:
+    def answer(self) -> Invite | None:
         """Wait for a call. None when the worker has gone."""
         while not self.closed:
             with suppress(HungUp):
                 kind, payload = self._next()
                 if kind == Kind.RING:
-                    return dict(json.loads(payload))
+                    return _INVITE.validate_json(payload)
         return None
 
     def dial(
@@ -53,10 +69,14 @@ class SipLine:
         while_: Callable[[], object] = lambda: time.sleep(0.02),
     ) -> bool:
         """`while_` is called again and again until the other end answers."""
-        order = {"target": target, "caller": quote(caller or "anonymous", "+"), "headers": headers}
-        self._send(Kind.DIAL, json.dumps(order).encode())
+        command = {
+            "target": target,
+            "caller": quote(caller or "anonymous", "+"),
+            "headers": headers,
+        }
+        self._send(Kind.DIAL, json.dumps(command).encode())
         self._serial, self.busy = (self._serial + 1) % 256, True
-        deadline = time.monotonic() + _ANSWER
+        deadline = time.monotonic() + ANSWER_WITHIN
         while not self._connection.poll():
             if time.monotonic() > deadline:
                 self.hang_up()
@@ -91,21 +111,25 @@ class SipLine:
     def press(self, key: str) -> None:
         self._send(Kind.PRESS, key.encode())
 
-    def refer(self, target: str, headers: dict[str, str]) -> bool:
-        """Ask the other end to call the target. Returns whether it did."""
+    def refer(self, target: str, headers: dict[str, str]) -> Referral:
+        """Ask the other end to call the target."""
         self._send(Kind.REFER, json.dumps({"target": target, "headers": headers}).encode())
-        deadline, accepted = time.monotonic() + _ANSWER, False
+        start, progress = time.monotonic(), 0
         try:
-            while time.monotonic() < deadline:
-                kind, status = self._next()
-                if kind == Kind.REFERRED and int(status) >= 200:
-                    return int(status) < 300
-                accepted |= kind == Kind.REFERRED
+            while time.monotonic() < start + (_LONGEST_RINGING if progress > 100 else REFER_WITHIN):
+                kind, payload = self._next()
+                status = int(payload) if kind == Kind.REFERRED else 0
+                if status >= 300:
+                    at_once = progress <= 100 and time.monotonic() < start + _AT_ONCE
+                    return Referral.REFUSED if at_once else Referral.FAILED
+                if status >= 200:
+                    return Referral.DONE
+                progress = max(progress, status)
         except HungUp:
-            if not accepted:
+            if not progress:
                 raise
-            return True  # a PBX may let go of the call as soon as it has taken the REFER
-        return False
+            return Referral.DONE  # a PBX may let go of the call as soon as it has taken the REFER
+        return Referral.FAILED
 
     def hang_up(self) -> None:
         if self.busy:

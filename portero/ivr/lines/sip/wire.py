@@ -1,4 +1,4 @@
-"""What a worker and its owner say to each other, on one connection for each line.
+"""The messages between a worker and the server, on one connection for each line.
 
 A message is its kind, the serial number of the line's call, and a payload of PCM, text or JSON.
 Never a pickle: a worker faces the network, and is not trusted.

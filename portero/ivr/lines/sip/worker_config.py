@@ -2,12 +2,12 @@
 
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
-LINES = 4
-"""A worker's calls, as fixed when the pjsua2 wheel was compiled."""
-RTP_PORTS = 20
+Srtp: TypeAlias = Literal["off", "optional", "required"]
+
+RTP_PORTS_A_CALL = 5
 ACCEPT, REFUSE = signal.SIGUSR2, signal.SIGUSR1
 """Signals that tell a worker what to do with new calls."""
 
@@ -22,12 +22,13 @@ class WorkerConfig:
     rtp_port: int = 0
     allow: Sequence[str] = ()
     """The networks that may call. With none, the worker only dials out."""
-    srtp: str = "off"
+    srtp: Srtp = "off"
+    proxy: str = ""
+    """Kamailio's HOST:PORT. With it, all SIP goes through there."""
     apology: str = field(default="", repr=False)
     """PCM in base 64, for callers whose server dies."""
-    registration: dict[str, str] | None = field(default=None, repr=False)
+    credentials: Sequence[str] = field(default=(), repr=False)
+    """A user and a password, for whoever asks for them."""
+    registration: dict[str, str] | None = None
+    """The `uri` to register, the `registrar`, and perhaps a `contact`."""
     connections: Sequence[int] = ()
-
-    def nth(self, worker: int) -> Self:
-        """With the media ports that follow those of so many other workers."""
-        return replace(self, rtp_port=self.rtp_port and self.rtp_port + RTP_PORTS * worker)
