@@ -4,16 +4,21 @@ import tempfile
 
 from tests.support import program
 
-_QUIET = (
-    "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    " disable-component-update disable-sync"
-)
+QUIET = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def shown(page):
     """The page as Chromium has built it. It must load without a complaint."""
     with tempfile.TemporaryDirectory() as profile:
-        flags = [f"--{flag}" for flag in _QUIET.split()] + ["--no-sandbox"] * (os.geteuid() == 0)
+        flags = QUIET + ["--no-sandbox"] * (os.geteuid() == 0)
         command = [
             program("chromium"),
             *flags,

@@ -1,10 +1,19 @@
-"""Calls and alerts for the tests of the back office."""
+"""A site for the tests of the back office: its calls, alerts and staff."""
 
+import functools
 import uuid
+from types import SimpleNamespace
+
+from fastapi.testclient import TestClient
 
 from portero.accounts import journal
+from portero.accounts.staff import Hashed, Member, Staff, _save
+from portero.config.sources import load
+from portero.server.back_office.console.browser import SESSION, csrf_token
+from portero.server.http import application
+from portero.server.metrics import Metrics
 
-PHONE = "+34911234567"
+PHONE, PASSWORD = "+34911234567", "four unrelated words here"
 
 
 def called(repository, number="1001", caller=PHONE, outcome="granted", timeline=(), **details):
@@ -25,3 +34,43 @@ def alerted(repository, number="1001", caller=PHONE, likely="impostor"):
         journal.log_alert(transaction, entry, caller)
 
     repository.write(str(uuid.uuid4()), alert)
+
+
+def site(repository):
+    """The HTTP application, with no lines and no models."""
+    cohort = SimpleNamespace(stale=lambda: None)
+    services = SimpleNamespace(settings=load(), repository=repository, cohort=cohort)
+    return application(SimpleNamespace(services=services, conversations=None, metrics=Metrics()))
+
+
+def holding(app, repository, role):
+    """A client of the API, with a token that is named after its role."""
+    token = Staff(repository, "test").add(f"{role}-app", role, "token")
+    return TestClient(app, headers={"Authorization": f"Bearer {token}"})
+
+
+def person(repository, role):
+    """One who is named after their role, and has chosen PASSWORD."""
+    member = Member(name=role, kind="person", role=role, created=0, secret=_hashed())
+    repository.write("test", lambda transaction: _save(transaction, member, "staff_added"))
+    return member
+
+
+@functools.cache
+def _hashed():
+    return Hashed.of(PASSWORD, "person")
+
+
+class Visitor(TestClient):
+    """A browser of the console, without the rendering."""
+
+    def submit(self, path, **fields):
+        self.get("/console/sign-in")
+        csrf = csrf_token(self.cookies[SESSION])
+        return self.post(f"/console/{path}", data={"csrf": csrf} | fields)
+
+    def sign_in(self, name, password=PASSWORD, **more):
+        return self.submit("sign-in", name=name, password=password, **more)
+
+    def is_in(self):
+        return self.get("/console/calls").url.path == "/console/calls"

@@ -211,7 +211,7 @@ class CallAccounts:
             # A number that is no account may be a PIN, keyed at the wrong question.
             account = number if number and transaction.account(number) else ""
             entry = self._audit(transaction, "call_ended", account, details)
-            journal.log_call(transaction, entry, self._caller)
+            journal.log_call(transaction, entry, self._caller, outline)
             if self._webhook:
                 transaction.post(entry)
 

@@ -8,22 +8,18 @@ import numpy as np
 import soundfile
 
 from portero.codecs.audio import RATE, Audio, duration
-from portero.dialogs.actions import Ask, Verify
-from portero.dialogs.events import Event, Heard, Keyed
+from portero.dialogs.actions import Verify
 from portero.replay.replaying import Replayed
-from portero.replay.transcript import transcript, verdict_of, why
+from portero.replay.timeline import of_replay
+from portero.replay.transcript import verdict_of, why
 
 _COLUMNS = 900
 
 
 def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
     call, audio = replayed.call, replayed.audio
-    seconds = max(duration(audio), call.timeline[-1].end if call.timeline else 0, 1)
-    turns = [
-        (100 * m.start / seconds, 100 * (m.end - m.start) / seconds, m.step, _kind(m.event))
-        for m in call.timeline
-        if isinstance(m.action, Ask)
-    ]
+    timeline = of_replay(call.timeline, replayed.rules, duration(audio), reveal=reveal)
+    seconds = timeline.seconds
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("portero.replay", "."), autoescape=True
     )
@@ -31,10 +27,8 @@ def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
         title=title,
         outcome=call.outcome,
         notes=replayed.notes,
-        seconds=seconds,
+        timeline=timeline,
         waveform=_outline(audio, seconds, _COLUMNS if reveal else min(int(seconds), _COLUMNS)),
-        turns=turns,
-        remarks=transcript(call.timeline, replayed.rules, reveal=reveal),
         verdicts=[
             (m, verdict_of(m), why(m.details))
             for m in call.timeline
@@ -42,10 +36,6 @@ def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
         ],
         sound=_wav(audio) if reveal else None,
     )
-
-
-def _kind(event: Event) -> str:
-    return {Keyed: "keys", Heard: "speech"}.get(type(event), "silence")
 
 
 def _outline(audio: Audio, seconds: float, columns: int) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from portero.accounts.journal.calls import Moment
 from portero.accounts.record import Details
 from portero.auth.fusion import Reason
 from portero.codecs.audio import Seconds
@@ -10,6 +11,7 @@ from portero.config.settings import DialogueSettings
 from portero.dialogs import actions
 from portero.dialogs.captions import caption
 from portero.dialogs.events import Found, Heard, Keyed, Signal
+from portero.errors import PorteroError
 from portero.ivr.call import TimelineEntry
 
 REASONS = {
@@ -43,6 +45,12 @@ _TASKS = {
     actions.ChangePin: ("new PIN stored", "new PIN not stored"),
     actions.Erase: ("voiceprint erased", ""),
     actions.Transfer: ("transferred", "transfer failed"),
+}
+_OUTLINED = {
+    **{str(signal): text for signal, text in _SIGNALS.items()},
+    "keyed": "presses keys",
+    "heard": "speaks",
+    "no_number": "says something that is no number",
 }
 _MENUS = ("language", "menu", "consent", "change_menu", "confirm_erase")
 
@@ -78,11 +86,46 @@ def transcript(
                 yield TranscriptLine(entry.end, "verdict", f"[{text}]")
 
 
+def outline_transcript(
+    outline: Sequence[Moment], language: str, rules: DialogueSettings
+) -> Iterator[TranscriptLine]:
+    """From what the journal keeps of a call. The prompts are in today's words."""
+    tasks = {task.__name__: texts for task, texts in _TASKS.items()}
+    for time, step, kind, text in outline:
+        first, _, rest = text.partition(" ")
+        if kind == "portero":
+            yield TranscriptLine(time, "portero", _caption(step, text, language, rules))
+        elif kind == "verdict":
+            details: Details = {"reason": rest}
+            told = f"{_verdict(first, details)}: {why(details)}".removesuffix(": ")
+            yield TranscriptLine(time, "verdict", f"[{told}]")
+        elif kind == "caller" and text not in (Signal.DONE, Signal.REFUSED):
+            said = "says a name" if (step, text) == ("name", "no_number") else _OUTLINED.get(text)
+            yield TranscriptLine(time, "caller", said or f"({text})")
+        else:
+            task, event = (first, rest) if kind == "task" else ("Transfer", text)
+            if told := tasks.get(task, ("", ""))[event == Signal.REFUSED]:
+                yield TranscriptLine(time, "verdict", f"[{told}]")
+
+
+def _caption(step: str, ids: str, language: str, rules: DialogueSettings) -> str:
+    if step == "language":
+        return "(the language menu)"
+    try:
+        return caption((actions.Prompt(language, each) for each in ids.split()), rules)
+    except PorteroError:  # the site no longer has that language
+        return ids
+
+
 def verdict_of(entry: TimelineEntry) -> str:
+    return _verdict(str(entry.event), entry.details)
+
+
+def _verdict(event: str, details: Details) -> str:
     """Until the last digits, a caller who has failed is told no more than one who is in doubt."""
-    if entry.event is not Signal.DOUBT:
-        return str(entry.event)
-    return "doubt" if entry.details.get("reason") in ("", Reason.VOICE_IN_DOUBT) else "not yet told"
+    if event != Signal.DOUBT:
+        return event
+    return "doubt" if details.get("reason") in ("", Reason.VOICE_IN_DOUBT) else "not yet told"
 
 
 def why(details: Details) -> str:

@@ -1,0 +1,77 @@
+"""The audit trail as a file."""
+
+import csv
+import io
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from portero.accounts import trail
+from portero.accounts.record import AuditEntry
+from portero.server.back_office.office import Asking, Period, Text
+from portero.tables import as_text
+
+router = APIRouter(tags=["audit"])
+
+_COLUMNS = ("outcome", "reason", "language", "consent", "wording", "recording_sha256")
+_CHUNK = 200  # entries
+
+
+class Export(Period):
+    account: Text = Field("", description="The whole site, if it is left out.")
+    format: Literal["csv", "json"] = "json"
+
+
+@router.get("/audit", response_model=list[AuditEntry])
+def export(office: Asking, query: Annotated[Export, Query()]) -> StreamingResponse:
+    """By account, and then by time. One account's export always has its proofs of consent."""
+    repository, (since, until) = office.repository("export"), query.seconds()
+    if number := office.number(query.account):
+        repository.existing(number)
+    repository.write(
+        office.who.name,
+        lambda it: it.note("exported", number, since=query.since, until=query.until),
+    )
+    entries = trail.period(repository, number or None, since, until)
+    chunks = iter(lambda: list(itertools.islice(entries, _CHUNK)), [])
+    name = f"audit-{number or 'site'}.{query.format}"
+    return StreamingResponse(
+        _csv(chunks) if query.format == "csv" else _json(chunks),
+        media_type="text/csv" if query.format == "csv" else "application/json",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
+
+
+def as_csv(rows: Iterable[Sequence[str]]) -> str:
+    """No cell runs as a formula in a spreadsheet."""
+    text = io.StringIO()
+    table = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    table.writerows(map(as_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _csv(chunks: Iterable[list[AuditEntry]]) -> Iterator[str]:
+    yield as_csv([("time", "account", "event", "by", *_COLUMNS, "details")])
+    for chunk in chunks:
+        yield as_csv(map(_row, chunk))
+
+
+def _row(entry: AuditEntry) -> list[str]:
+    time = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds")
+    rest = dict(entry.details)
+    cells = [str(rest.pop(name, None) or "") for name in _COLUMNS]
+    details = json.dumps(rest, ensure_ascii=False) if rest else ""
+    return [time, entry.account, entry.event, entry.by, *cells, details]
+
+
+def _json(chunks: Iterable[list[AuditEntry]]) -> Iterator[str]:
+    yield "["
+    for count, chunk in enumerate(chunks):
+        yield ",\n" * bool(count) + ",\n".join(entry.model_dump_json() for entry in chunk)
+    yield "]\n"

@@ -1,0 +1,114 @@
+"""Many accounts at once: an import, and codes for all who need one."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, Field
+
+from portero.accounts import headings
+from portero.accounts.importing import AccountFile, read_accounts
+from portero.accounts.plans import Plan, plan_codes, plan_import
+from portero.errors import BadInput, PorteroError
+from portero.server.back_office.office import Asking, Office, Text
+
+router = APIRouter(prefix="/accounts", tags=["accounts"])
+
+
+class ImportOptions(BaseModel):
+    """As for `portero accounts import`."""
+
+    account_column: Text = ""
+    label_column: list[Text] = Field([], max_length=20)
+    phone_column: list[Text] = Field([], max_length=20)
+    sheet: Text = ""
+    update: bool = False
+    reissue: bool = False
+    skip_doubtful: bool = False
+    dry_run: bool = False
+
+
+class CodeOptions(BaseModel):
+    replace: bool = Field(False, description="Also in place of codes that are still good.")
+    dry_run: bool = False
+
+
+class Report(BaseModel):
+    done: bool
+    """False after a dry run, and where rows are doubtful and were not to be skipped."""
+    added: int
+    updated: int
+    reissued: int
+    left: dict[str, int]
+    doubts: dict[int, str]
+    notes: list[str]
+    codes: list[list[str]]
+    """For a mail merge: a row of headings, and a row for each code."""
+
+
+async def _upload(office: Asking, request: Request) -> bytes:
+    office.who.check("administer")
+    return await request.body()
+
+
+@router.post("/import")
+def import_accounts(
+    office: Asking,
+    data: Annotated[bytes, Depends(_upload)],
+    options: Annotated[ImportOptions, Query()],
+) -> Report:
+    """The body is a CSV file or an Excel workbook."""
+    repository = office.repository("administer")
+    file = _read(office, data, options)
+    plan = plan_import(repository, file, update=options.update, reissue=options.reissue)
+    go = not options.dry_run and (options.skip_doubtful or not plan.doubts)
+    others = {row.account.number: row.others for row in file.rows}
+    return _report(office, plan, go, file.others, others, file.notes)
+
+
+@router.post("/codes")
+def issue_codes(office: Asking, options: Annotated[CodeOptions, Query()]) -> Report:
+    """For all who have not enrolled, and whose code has run out. It reads every account."""
+    repository = office.repository("administer")
+    plan = plan_codes(repository, replace=options.replace)
+    labels = {number: [repository.existing(number).label] for number in plan.reissued}
+    return _report(office, plan, not options.dry_run, ["label"], labels, [])
+
+
+def _read(office: Office, data: bytes, options: ImportOptions) -> AccountFile:
+    mapping = headings.Mapping(
+        options.account_column or None, options.label_column or None, options.phone_column or None
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "file")).write_bytes(data)
+        try:
+            dialogue = office.services.settings.dialogue
+            return read_accounts(path, dialogue, mapping, options.sheet or None)
+        except PorteroError as error:
+            raise BadInput(str(error).replace(str(path), "the file")) from None
+
+
+def _report(
+    office: Office,
+    plan: Plan,
+    go: bool,
+    columns: list[str],
+    cells: dict[str, list[str]],
+    notes: list[str],
+) -> Report:
+    codes: dict[str, str] = {}
+    if go:
+        office.operator("administer").apply(plan, codes.update)
+    taken = ["account", "code"]
+    header = taken + [f"{name} (file)" if name.lower() in taken else name for name in columns]
+    return Report(
+        done=go,
+        added=len(plan.added),
+        updated=len(plan.edited),
+        reissued=len(plan.reissued),
+        left=plan.left,
+        doubts=plan.doubts,
+        notes=notes,
+        codes=[header, *([it, codes[it], *row] for it, row in cells.items() if it in codes)],
+    )
