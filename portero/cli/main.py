@@ -22,6 +22,7 @@ from portero.cli import (
     replay,
     serve,
     simulate,
+    try_,
 )
 from portero.cli.console import complain
 from portero.errors import PorteroError
@@ -35,8 +36,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # it would print local variables, and so PINs
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo.demo)
+app.command("try")(try_.try_)
 for command in (
-    demo.demo,
     serve.serve,
     simulate.simulate,
     replay.replay,
