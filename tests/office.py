@@ -9,11 +9,13 @@ from fastapi.testclient import TestClient
 from portero.accounts import journal
 from portero.accounts.staff import Hashed, Member, Staff, _save
 from portero.config.sources import load
+from portero.engines.speaker.site import ThresholdReport
 from portero.server.back_office.console.browser import SESSION, csrf_token
 from portero.server.http import application
 from portero.server.metrics import Metrics
 
 PHONE, PASSWORD = "+34911234567", "four unrelated words here"
+THRESHOLD = ThresholdReport("campp", "es", 0.61, 80, 76, 5700, 0.8, 0.00082, 0.0002, 0.0021)
 
 
 def called(repository, number="1001", caller=PHONE, outcome="granted", timeline=(), **details):
@@ -36,9 +38,9 @@ def alerted(repository, number="1001", caller=PHONE, likely="impostor"):
     repository.write(str(uuid.uuid4()), alert)
 
 
-def site(repository):
+def site(repository, threshold=THRESHOLD):
     """The HTTP application, with no lines and no models."""
-    cohort = SimpleNamespace(stale=lambda: None)
+    cohort = SimpleNamespace(stale=lambda: None, report=lambda rate: threshold)
     services = SimpleNamespace(settings=load(), repository=repository, cohort=cohort)
     return application(SimpleNamespace(services=services, conversations=None, metrics=Metrics()))
 

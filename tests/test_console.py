@@ -135,6 +135,7 @@ def test_an_auditor_finds_a_call_and_exports_its_account_but_can_change_nothing(
     sign_in(page, person(repository, "read-only").name)
     shows(page, "50.0%")
     shows(page, "The main menu")
+    shows(page, "0.082%")
     press(page, "Calls", "link")
     page.get_by_label("Reference or id").fill("order-7")
     press(page, "Search")

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from portero.accounts.journal import counts
 from portero.accounts.journal.counts import Kind
 from portero.dialogs.state import Outcome
+from portero.engines.speaker.site import ThresholdReport
 from portero.server.back_office.office import Asking, Text
 
 router = APIRouter(tags=["calls"])
@@ -44,6 +45,10 @@ class Overview(BaseModel):
     languages: dict[str, Totals]
     left_at: dict[str, dict[str, int]]
     """For the calls that did not get in: their last question, and then their outcome."""
+    false_accept_target: float
+    threshold: ThresholdReport
+    """The latest, whatever the days and the language."""
+    threshold_measured: float
     complete: bool
     """False while many calls have still to be counted, as after an upgrade or a restore."""
 
@@ -65,10 +70,14 @@ def overview(office: Asking, query: Annotated[OverviewQuery, Query()]) -> Overvi
         languages.setdefault(kind.language, Counter())[kind] = count
         if kind.outcome not in (Outcome.GRANTED, *_OTHER_BUSINESS):
             left_at.setdefault(kind.last_step, Counter())[kind.outcome] += count
+    measured, report = office.threshold.get()
     return Overview(
         total=Totals.of(total),
         days=days,
         languages={code: Totals.of(kinds) for code, kinds in languages.items()},
         left_at=dict(sorted(left_at.items(), key=lambda step: -step[1].total())),
+        false_accept_target=office.services.settings.decision.false_accept_rate,
+        threshold_measured=measured,
+        threshold=report,
         complete=counted.complete,
     )

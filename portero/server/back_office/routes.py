@@ -1,5 +1,7 @@
 """The back office's routes: the API behind a token, and the console behind a session."""
 
+import functools
+
 from fastapi import APIRouter, Depends, Request
 
 from portero.server.access import Bearer, identify
@@ -15,15 +17,20 @@ from portero.server.back_office import (
 )
 from portero.server.back_office.console import routes as console
 from portero.server.back_office.office import Office
+from portero.server.back_office.threshold import LatestThreshold
 from portero.server.host import Host
 
 
 def router(host: Host) -> APIRouter:
+    office_of = functools.partial(Office, host.services, LatestThreshold(host.services))
+
     def check_token(request: Request, given: Bearer) -> None:
-        request.state.office = Office(host.services, identify(host, given))
+        request.state.office = office_of(identify(host, given))
 
     router = APIRouter()
     for part in (accounts, bulk, calls, alerts, watchlist, overview, audit, staff):
         router.include_router(part.router, dependencies=[Depends(check_token)])
-    router.include_router(console.router(host), include_in_schema=False)
+    router.include_router(
+        console.router(host.services.repository, office_of), include_in_schema=False
+    )
     return router

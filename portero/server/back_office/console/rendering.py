@@ -51,6 +51,7 @@ templates.filters |= {
     "when": lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}",
     "figure": "{:,}".format,
     "percent": lambda share: "–" if share is None else f"{share:.1%}",
+    "rate": lambda share: f"{100 * share:.2g}%" if share >= 1e-6 else "0%",
     "sentence": words.sentence,
 }
 

@@ -1,7 +1,11 @@
 """The console's routes, and what guards them."""
 
+from collections.abc import Callable
+
 from fastapi import APIRouter, Depends, HTTPException, Response
 
+from portero.accounts.repository import AccountRepository
+from portero.server.access import Identity
 from portero.server.back_office.console import (
     account_pages,
     admin_pages,
@@ -11,11 +15,11 @@ from portero.server.back_office.console import (
 )
 from portero.server.back_office.console.rendering import ConsoleRoute, redirect, templates
 from portero.server.back_office.console.signing_in import SigningIn
-from portero.server.host import Host
+from portero.server.back_office.office import Office
 
 
-def router(host: Host) -> APIRouter:
-    signing_in = SigningIn(host)
+def router(repository: AccountRepository, office_of: Callable[[Identity], Office]) -> APIRouter:
+    signing_in = SigningIn(repository, office_of)
     router = APIRouter(
         prefix="/console", route_class=ConsoleRoute, dependencies=[Depends(browser.check_csrf)]
     )

@@ -3,12 +3,14 @@
 import logging
 import re
 import secrets
+from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
 from portero.accounts import sessions
+from portero.accounts.repository import AccountRepository
 from portero.accounts.staff import SHORTEST_PASSWORD, Member, Staff
 from portero.errors import BadInput
 from portero.server.access import Identity
@@ -16,7 +18,6 @@ from portero.server.back_office.console import browser
 from portero.server.back_office.console.guesses import Guesses
 from portero.server.back_office.console.rendering import REFUSALS, page, redirect
 from portero.server.back_office.office import Office
-from portero.server.host import Host
 
 Typed = Annotated[str, Form(max_length=2000)]
 
@@ -24,8 +25,10 @@ log = logging.getLogger(__name__)
 
 
 class SigningIn:
-    def __init__(self, host: Host) -> None:
-        self._services, self._repository = host.services, host.services.repository
+    def __init__(
+        self, repository: AccountRepository, office_of: Callable[[Identity], Office]
+    ) -> None:
+        self._repository, self._office_of = repository, office_of
         self._guesses = Guesses(self._repository.clock)
 
     def routes(self, router: APIRouter) -> None:
@@ -81,7 +84,7 @@ class SigningIn:
             then = f"?then={quote(here)}" if request.method == "GET" else ""
             raise HTTPException(303, headers={"Location": f"/console/sign-in{then}"})
         request.state.member = member
-        request.state.office = Office(self._services, Identity(member.signature, member.role))
+        request.state.office = self._office_of(Identity(member.signature, member.role))
         return member
 
     def _check(
