@@ -1,4 +1,4 @@
-"""The least of a service behind Portero: it answers a call only if its token is good.
+"""A minimal service behind Portero: it answers a call only if its token is good.
 
     portero keys public > portero.pem
     python examples/service.py portero.pem 5080    # with route.service = "sip:bank@127.0.0.1:5080"
@@ -44,7 +44,7 @@ def status_for(invite: str, checker: TokenChecker) -> str:
 
 
 def response(request: str, status: str, contact: str, media_port: int) -> str:
-    copied = "".join(re.findall(r"^(?:Via|From|Call-ID|CSeq):.*\n", request, re.M))
+    copied = "".join(re.findall(r"^(?:Via|Record-Route|From|Call-ID|CSeq):.*\n", request, re.M))
     [to] = re.findall(r"^To:[^\r]*", request, re.M)
     body = ""
     if request.startswith("INVITE") and status == "200 OK":

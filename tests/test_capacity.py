@@ -4,13 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from portero.auth.call_info import CallInfo
 from portero.codecs.audio import FRAME, FRAME_TIME, silence, to_pcm
-from portero.ivr.lines.line import Key
+from portero.ivr.call import run_call
+from portero.ivr.lines.line import Hold, Key
 from portero.ivr.lines.sip import wire
 from portero.ivr.lines.sip.capacity import MOST_BEHIND, Capacity
 from portero.ivr.lines.sip.processors import Processors
 from portero.ivr.lines.sip.sip_line import SipLine
 from portero.ivr.lines.sip.wire import Kind
+from portero.simulation.audio import AudioRunner
+from tests.callers import OWNER, runner
 
 
 @given(st.lists(st.floats(0, 0.3), max_size=1000), st.integers(0, MOST_BEHIND))
@@ -71,3 +75,23 @@ def test_a_late_call_drops_the_audio_that_has_waited_and_keeps_the_keys(waiting,
 def test_slower_engines_mean_fewer_calls_and_a_host_always_takes_some():
     quick, slow = Processors(lambda: None), Processors(lambda: sum(range(3_000_000)))
     assert 0 < slow.calls() <= slow.most_calls < quick.most_calls
+
+
+def test_a_call_that_is_left_on_hold_frees_its_line_after_ten_minutes(engines):
+    class OnHold:
+        frames = -1
+
+        def receive(self):
+            self.frames += 1
+            return silence(FRAME_TIME) if self.frames else Hold.ON
+
+        def play(self, audio):
+            pass
+
+        def stop_playback(self):
+            pass
+
+    with runner(OWNER, AudioRunner) as site:
+        result = run_call(site.services, CallInfo("id", "en"), site.media.turns(line := OnHold()))
+    assert result.outcome == "incomplete"
+    assert round(line.frames * FRAME_TIME) == 600

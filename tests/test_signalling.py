@@ -131,6 +131,18 @@ def test_a_refused_new_offer_leaves_the_call_as_it_was(lines):
         assert_audio_both_ways(phone, call)
 
 
+def test_an_ack_with_no_tag_and_a_contact_that_is_no_sip_address_do_no_harm(lines):
+    with lines.call() as (phone, call):
+        with closing(Phone(lines.address)) as other:
+            other.contact = "tel:1"
+            assert other.invite() == 400
+        tagged, phone.to_header = phone.to_header, phone.to_header.partition(";tag")[0]
+        assert phone.ask("OPTIONS").status_code == 200
+        phone.request("ACK")
+        phone.to_header = tagged
+        assert_audio_both_ways(phone, call)
+
+
 def padding(size):
     return "".join(f"X-Padding-{n}: {'x' * 83}\r\n" for n in range(size // 100))
 

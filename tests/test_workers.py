@@ -14,7 +14,7 @@ import pytest
 from portero.ivr.lines.sip.process import installed_build
 from portero.simulation.load.phone import SDP, Phone
 from tests.lines import Lines, assert_audio_both_ways, talk_until
-from tests.support import eventually, needs_sip
+from tests.support import ROOT, eventually, needs_sip
 
 pytestmark = needs_sip
 
@@ -32,6 +32,11 @@ def test_they_inherit_no_secret(monkeypatch, kamailio):
         processes = children("sip.worker") + children("kamailio.cfg")
         assert len(processes) > kamailio
         assert not [each for each in processes if "hush" in each.environ().values()]
+
+
+def run_in_workers(code, folder, monkeypatch):
+    (folder / "sitecustomize.py").write_text(code)
+    monkeypatch.setenv("PYTHONPATH", f"{folder}:{ROOT}")
 
 
 # Runs inside a real worker, on its main thread, as code that had broken in would.
@@ -66,8 +71,7 @@ def test_a_worker_can_open_neither_the_state_folder_nor_the_servers_memory(
         (f"/proc/{os.getpid()}/environ", os.O_RDONLY),
         (f"/proc/{os.getpid()}/mem", os.O_RDONLY),
     ]
-    (tmp_path / "sitecustomize.py").write_text(INTRUDER.format(attempts=attempts))
-    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}")
+    run_in_workers(INTRUDER.format(attempts=attempts), tmp_path, monkeypatch)
     said = []
     with Lines() as lines, lines.call() as (phone, call):
         os.kill(lines.pool.workers[0].pid, signal.SIGHUP)
@@ -90,6 +94,25 @@ def test_a_killed_process_is_started_again(caplog, victim, count):
             assert_audio_both_ways(phone, lines.answered())
 
 
+FLAW = """
+import os
+from portero.ivr.lines.sip import invite
+
+summarise = invite.summarise
+invite.summarise = lambda data, *more: os._exit(1) if b"deadly" in data else summarise(data, *more)
+"""
+
+
+def test_a_message_that_stops_a_worker_does_not_do_so_again(tmp_path, monkeypatch, caplog):
+    run_in_workers(FLAW, tmp_path, monkeypatch)
+    with Lines() as lines:
+        with closing(Phone(lines.address, "deadly")) as phone:
+            assert phone.invite() == 500
+        with lines.call() as (phone, call):
+            assert_audio_both_ways(phone, call)
+    assert caplog.text.count("started again") == 1
+
+
 def test_a_build_in_upstreams_layout_takes_the_wheels_place(tmp_path, monkeypatch):
     """The wheel's own files stand in for it, laid out as pjproject installs them."""
     wheel = Path(importlib.util.find_spec("pjsua2").origin).parent
@@ -98,7 +121,7 @@ def test_a_build_in_upstreams_layout_takes_the_wheels_place(tmp_path, monkeypatc
         (own / path.name).symlink_to(path)
     for path in wheel.parent.glob("pjsua2*.libs"):
         (tmp_path / path.name).symlink_to(path)
-    monkeypatch.setenv("PYTHONPATH", f"{own}:{os.environ.get('PYTHONPATH', '')}")
+    monkeypatch.setenv("PYTHONPATH", f"{own}:{ROOT}")
     assert installed_build.__wrapped__().codecs == ["PCMA", "PCMU", "G722", "GSM"]
     with Lines() as lines, lines.call() as (phone, call):
         assert_audio_both_ways(phone, call)

@@ -1,8 +1,8 @@
 """What Portero reads from a SIP message, live or captured. aiosipua does the parsing."""
 
-import email
 import logging
 import re
+from email.parser import Parser
 from urllib.parse import unquote
 
 from aiosipua import SdpMessage, SipMessage, SipRequest, parse_address, parse_sdp
@@ -36,7 +36,7 @@ def sdp(message: SipMessage) -> str:
     if not kind.lower().startswith("multipart/"):
         return message.text if kind.lower().startswith("application/sdp") else ""
     # Only the first parts are read, which also bounds how deep they can be nested.
-    body = email.message_from_string(f"Content-Type: {kind}\r\n\r\n{message.text[:8000]}")
+    body = Parser().parsestr(f"Content-Type: {kind}\r\n\r\n{message.text[:8000]}")
     parts = (part for part in body.walk() if part.get_content_type() == "application/sdp")
     return next((str(part.get_payload()) for part in parts), "")
 

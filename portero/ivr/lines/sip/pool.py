@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from portero.config.sip import SipSettings
 from portero.errors import PorteroError
@@ -113,7 +114,8 @@ class WorkerPool:
         self._serve(line)
 
     def _restart(self, index: int) -> None:
-        self.workers[index] = WorkerProcess(self._configs[index], self._lines[index])
+        config = replace(self._configs[index], suspect=self.workers[index].last_message)
+        self.workers[index] = WorkerProcess(config, self._lines[index])
         self.workers[index].start()
         if self.proxy:
             self.proxy.forget_calls()

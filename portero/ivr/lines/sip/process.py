@@ -17,7 +17,7 @@ from multiprocessing import Pipe
 
 from portero.errors import PorteroError
 from portero.ivr.lines.sip.sip_line import SipLine
-from portero.ivr.lines.sip.worker_config import ACCEPT, REFUSE, RTP_PORTS_A_CALL, WorkerConfig
+from portero.ivr.lines.sip.worker_config import ACCEPT, MARK, REFUSE, RTP_PORTS_A_CALL, WorkerConfig
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +85,8 @@ class WorkerProcess:
             env=environment(),
         )
         self.pid, self._ready = self._process.pid, False
+        self.last_message = ""
+        """The mark of the SIP message that it may still be reading."""
         self.lines = [SipLine(ours) for ours, _ in pipes]
         for _, theirs in pipes:
             theirs.close()
@@ -135,12 +137,16 @@ class WorkerProcess:
         with self._process.stdout as pipe, selectors.PollSelector() as selector:
             selector.register(pipe, selectors.EVENT_READ)
             while selector.select(_STALLED) and (written := os.read(pipe.fileno(), 65_536)):
-                yield from written.decode(errors="replace").splitlines()
+                for line in written.decode(errors="replace").splitlines():
+                    if line.startswith(MARK) or not line:  # a heartbeat clears it
+                        self.last_message = line
+                    else:
+                        yield line
 
 
 def log_lines(lines: Iterator[str]) -> None:
     second = count = 0
-    for line in filter(None, lines):
+    for line in lines:
         if (now := int(time.monotonic())) != second:
             second, count = now, 0
         if (count := count + 1) <= _MOST_LOGGED:

@@ -1,6 +1,7 @@
 """What a worker refuses, or rewrites, before pjsua2 acts on a SIP message."""
 
 import re
+import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from aiosipua import SipMessage, SipRequest
 
 from portero.codecs import sip
 from portero.ivr.lines.sip.sdp import Unacceptable, rebuilt
-from portero.ivr.lines.sip.worker_config import Srtp
+from portero.ivr.lines.sip.worker_config import MARK, WorkerConfig
 
 LARGEST = 3999
 """Bytes: the wheel reads no more of a message."""
@@ -30,21 +31,27 @@ class Body:
 
 
 class Screen:
-    def __init__(self, codecs: Collection[str], srtp: Srtp, report: Callable[[str], None]) -> None:
-        self._codecs, self._srtp, self._report = codecs, srtp, report
+    def __init__(
+        self, codecs: Collection[str], config: WorkerConfig, report: Callable[[str], None]
+    ) -> None:
+        self._codecs, self._config, self._report = codecs, config, report
         self.takes_calls = True
 
     def __call__(self, data: bytes) -> Body | Refusal | None:
         try:
             message = SipMessage.parse(data)
             method = message.method.upper() if isinstance(message, SipRequest) else ""
-            return self._screen(message, method, len(data))
+            return self._screen(message, method, data)
         except Exception:  # it is called from C, which would take the message as it is
             return Refusal()
 
-    def _screen(self, message: SipMessage, method: str, size: int) -> Body | Refusal | None:
+    def _screen(self, message: SipMessage, method: str, data: bytes) -> Body | Refusal | None:
         can_refuse = method not in ("", "ACK")
-        if size > LARGEST:
+        if (mark := f"{MARK}{zlib.crc32(data)}") == self._config.suspect:
+            self._report("refused a retransmission of the message that may have stopped a worker")
+            return Refusal(500 * can_refuse)
+        self._report(mark)
+        if len(data) > LARGEST:
             self._report(f"refused a message of over {LARGEST:,} bytes")
             return Refusal(513 * can_refuse)
         if not all(map(_is_sip_address, _return_path(message))):
@@ -60,7 +67,7 @@ class Screen:
         if not (description := negotiates and sip.sdp(message)):
             return Body()
         try:
-            return Body("sdp", rebuilt(description, self._codecs, self._srtp))
+            return Body("sdp", rebuilt(description, self._codecs, self._config.srtp))
         except Unacceptable as reason:
             self._report(f"refused an {'offer' if can_refuse else 'answer'}: {reason}")
             return Refusal(488) if can_refuse else Body()

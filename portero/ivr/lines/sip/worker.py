@@ -1,7 +1,8 @@
 """A worker process: pjsua2 with a few lines. Its `WorkerConfig` comes as JSON on standard input.
 
 On standard output it writes a line of JSON that describes its build of pjsua2, then lines for the
-log, and an empty line every second to show that it is alive. It stops when the server has gone.
+log, a mark for each SIP message, and an empty line every second to show that it is alive. It stops
+when the server has gone.
 """
 
 import base64
@@ -40,7 +41,7 @@ class Worker(pj.Account):
         confined = confine()  # before pjsua2 starts its threads
         self._endpoint = endpoint.start(config)
         codecs = endpoint.enable_codecs(self._endpoint)
-        self._screen = Screen(codecs, config.srtp, _report)
+        self._screen = Screen(codecs, config, _report)
         if native.IS_WHEEL:
             messages.install(self._screen)
         super().__init__()

@@ -8,6 +8,8 @@ from typing import Literal, TypeAlias
 Srtp: TypeAlias = Literal["off", "optional", "required"]
 
 RTP_PORTS_A_CALL = 5
+MARK = "#"
+"""Begins the line by which a worker tells the server which SIP message it is about to read."""
 ACCEPT, REFUSE = signal.SIGUSR2, signal.SIGUSR1
 """Signals that tell a worker what to do with new calls."""
 
@@ -31,4 +33,6 @@ class WorkerConfig:
     """A user and a password, for whoever asks for them."""
     registration: dict[str, str] | None = None
     """The `uri` to register, the `registrar`, and perhaps a `contact`."""
+    suspect: str = ""
+    """The mark of the last message that the worker before this one read, if it died of it."""
     connections: Sequence[int] = ()

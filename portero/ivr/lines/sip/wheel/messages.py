@@ -41,7 +41,10 @@ def install(screen: Callable[[bytes], Body | Refusal | None]) -> None:
     @callback(c_void_p)
     def on_message(address: int) -> int | None:
         received = _Received.from_address(address)
-        match screen(ctypes.string_at(received.text, received.size)):
+        text = ctypes.string_at(received.text, received.size)
+        if text.startswith(b"ACK") and call("pjsip_tsx_detect_merged_requests", address):
+            return _HANDLED  # the wheel would try to answer it with 482, and abort
+        match screen(text):
             case Refusal(status) if status:
                 call("pjsip_endpt_respond_stateless", endpoint, address, status, None, None, None)
             case Body() as body:
