@@ -14,7 +14,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from portero.accounts import journal, layout
-from portero.accounts.journal import alerts, calls, counts
+from portero.accounts.journal import alerts, calls
 from portero.accounts.keys import Keyring
 from portero.accounts.record import DAY, AuditEntry, Details
 from portero.accounts.repository import AccountRepository, Transaction
@@ -76,7 +76,7 @@ def fill(home: Path, accounts: int, total: int) -> None:
 
     for start in tqdm(range(0, total, _BATCH), "calls"):
         repository.write("", functools.partial(write, start))
-        counts.add_up(repository)
+        journal.catch_up(repository)
 
 
 def _call(

@@ -166,12 +166,14 @@ def test_erasure_removes_the_callers_number_even_from_the_call_that_asked_for_it
     assert not any(PHONE[3:].encode() in value for _, value in repository.vault.items(""))
 
 
-def test_a_long_trail_is_paged_from_its_end(memory):
+def test_a_long_trail_is_paged_from_its_end_and_exported_whole(memory):
     memory.write("test", lambda it: [it.note("attempt", "1001", n=n) for n in range(900)])
     note(memory, "attempt", "10011")
     latest = list(trail.latest(memory, "1001"))
     assert [entry.details["n"] for _, entry in latest] == list(range(899, -1, -1))
     assert list(trail.latest(memory, "1001", latest[449][0])) == latest[450:]
+    auditor = holding(site(memory), memory, "read-only")
+    assert [it["event"] for it in auditor.get("/audit").json()].count("attempt") == 901
 
 
 def test_an_export_has_the_consent_shows_damage_and_runs_no_formula(repository, admin):

@@ -1,5 +1,6 @@
 """Ways to read the audit trail other than from its start: the latest entries, and a period."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -34,14 +35,19 @@ def latest(
 
 def period(
     repository: AccountRepository, number: str | None, since: float | None, until: float | None
-) -> Iterator[AuditEntry]:
-    """By account, then by time. One account's trail has its proofs of consent, however old."""
+) -> Iterator[list[AuditEntry]]:
+    """By account, then by time, in short steps, some of which find nothing.
+
+    One account's trail has its proofs of consent, however old.
+    """
     since, until = since or 0, math.inf if until is None else until
-    for key, sealed in repository.vault.sealed(AUDIT if number is None else f"{AUDIT}{number}/"):
-        if number or since - DAY < written_at(key) < until + DAY:  # saves opening the others
-            entry = _opened(repository, key, sealed)
-            if since <= entry.time < until or (number and "consent" in entry.details):
-                yield entry
+    stored = repository.vault.sealed(AUDIT if number is None else f"{AUDIT}{number}/")
+    while page := list(itertools.islice(stored, _PAGE)):
+        near = (it for it in page if number or since - DAY < written_at(it[0]) < until + DAY)
+        entries = (_opened(repository, *each) for each in near)  # the others need no opening
+        yield [
+            it for it in entries if since <= it.time < until or (number and "consent" in it.details)
+        ]
 
 
 def _opened(repository: AccountRepository, key: str, sealed: bytes) -> AuditEntry:

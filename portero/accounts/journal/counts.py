@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
@@ -42,10 +43,11 @@ def add_later(transaction: Transaction, call: Logged) -> None:
     transaction.entries.put(_NOTES + call.position, _KIND.dump_json(kind))
 
 
-def add_up(repository: AccountRepository) -> None:
+def adding_up(repository: AccountRepository) -> Iterator[None]:
+    """Each step is one short write."""
     keys = (key for key, _ in repository.vault.sealed(_NOTES))
     while batch := list(itertools.islice(keys, _BATCH)):
-        repository.vault.transact(functools.partial(_add_up, batch))
+        yield repository.vault.transact(functools.partial(_add_up, batch))
 
 
 def between(repository: AccountRepository, first: date, last: date) -> Counts:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from portero.accounts.journal.alerts import CLOSED, OPEN, Alert
 from portero.accounts.journal.calls import CALLS, Call
 from portero.accounts.journal.log import DERIVED, Log, Logged, caller_key, time_of
 from portero.accounts.keys import Damaged
+from portero.accounts.pacing import paced
 from portero.accounts.record import AuditEntry
 from portero.accounts.repository import AccountRepository, Transaction
 
@@ -26,8 +27,8 @@ T = TypeVar("T")
 
 def catch_up(repository: AccountRepository) -> None:
     """For a server to call every few seconds. Safe on several hosts at once."""
-    _read_trail(repository)
-    counts.add_up(repository)
+    for _ in paced(itertools.chain(_read_trail(repository), counts.adding_up(repository))):
+        pass
 
 
 def forget_callers(repository: AccountRepository, number: str, before: float) -> None:
@@ -94,7 +95,7 @@ def after_restore(repository: AccountRepository) -> None:
     repository.vault.delete(_READ_UP_TO)  # the backup may be of format 1
 
 
-def _read_trail(repository: AccountRepository) -> None:
+def _read_trail(repository: AccountRepository) -> Iterator[None]:
     """Format 1 kept calls and alerts in the audit trail alone. It is read through once."""
     vault, start = repository.vault, b""
     with suppress(Damaged):
@@ -111,7 +112,7 @@ def _read_trail(repository: AccountRepository) -> None:
 
     entries = vault.items(layout.AUDIT, start.decode())
     while batch := list(itertools.islice(entries, _TRAIL_BATCH)):
-        repository.write("", functools.partial(copy, batch))
+        yield repository.write("", functools.partial(copy, batch))
     repository.write("", functools.partial(copy, []))
 
 

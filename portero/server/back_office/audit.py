@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -13,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from portero.accounts import trail
+from portero.accounts.pacing import paced
 from portero.accounts.record import AuditEntry
 from portero.server.back_office.office import Asking, Period, Text
 from portero.tables import as_text
@@ -20,7 +20,6 @@ from portero.tables import as_text
 router = APIRouter(tags=["audit"])
 
 _COLUMNS = ("outcome", "reason", "language", "consent", "wording", "recording_sha256")
-_CHUNK = 200  # entries
 
 
 class Export(Period):
@@ -38,11 +37,10 @@ def export(office: Asking, query: Annotated[Export, Query()]) -> StreamingRespon
         office.who.name,
         lambda it: it.note("exported", number, since=query.since, until=query.until),
     )
-    entries = trail.period(repository, number or None, since, until)
-    chunks = iter(lambda: list(itertools.islice(entries, _CHUNK)), [])
+    chunks = trail.period(repository, number or None, since, until)
     name = f"audit-{number or 'site'}.{query.format}"
     return StreamingResponse(
-        _csv(chunks) if query.format == "csv" else _json(chunks),
+        paced(_csv(chunks) if query.format == "csv" else _json(chunks)),
         media_type="text/csv" if query.format == "csv" else "application/json",
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )
@@ -72,6 +70,8 @@ def _row(entry: AuditEntry) -> list[str]:
 
 def _json(chunks: Iterable[list[AuditEntry]]) -> Iterator[str]:
     yield "["
-    for count, chunk in enumerate(chunks):
-        yield ",\n" * bool(count) + ",\n".join(entry.model_dump_json() for entry in chunk)
+    before = ""
+    for chunk in chunks:
+        yield before * bool(chunk) + ",\n".join(entry.model_dump_json() for entry in chunk)
+        before = ",\n" if chunk else before
     yield "]\n"
