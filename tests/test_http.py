@@ -160,7 +160,7 @@ def test_audio_that_cannot_be_used_costs_nothing(api):
     for body, status, cause in [
         (b"", 422, "is empty"),
         (b"not audio", 422, "not audio"),
-        (wav(silence(70)), 422, "longer than 60 s"),
+        (wav(silence(61)), 422, "longer than 60 s"),
         (wav(silence(2))[:9000], 422, "cut short"),
     ]:
         answer = api(route, body)
@@ -205,6 +205,8 @@ def test_it_is_not_ready_while_the_store_is_away(engines, redis):
         redis.__exit__()
         statuses = [server.api(f"GET /{path}")[0] for path in ("ready", "health", "accounts")]
         assert statuses == [503, 200, 503]
+        threshold = re.search(r"^portero_threshold (.*)", server.api("GET /metrics")[1], re.M)[1]
+        assert 0 < server.api("GET /health")[1]["threshold"] == round(float(threshold), 3)
 
 
 def test_it_is_not_ready_while_the_store_is_locked_or_it_is_stopping(engines, home):

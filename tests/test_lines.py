@@ -11,11 +11,13 @@ import jwt
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from portero.auth import stored
 from portero.codecs.audio import silence
 from portero.config.fields import split_address
 from portero.config.sources import given
 from portero.errors import PorteroError
 from portero.ivr.lines import connection
+from portero.ivr.lines.line import HungUp
 from portero.server import listeners
 from tests.callers import GET_IN, PIN
 from tests.peers import SILENT, App, Twilio, call
@@ -162,6 +164,28 @@ def test_a_peer_that_sends_no_audio_hears_the_prompt_and_is_then_dropped(server,
     monkeypatch.setattr(connection, "STALLED", 0.1)
     assert rest(sock).endswith(HANG_UP)
     assert server.api.read(talk)["outcome"] == "incomplete"
+
+
+def test_a_peer_that_takes_no_audio_is_dropped(monkeypatch):
+    monkeypatch.setattr(connection, "STALLED", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as peer:
+        peer.connect(listener.getsockname())
+        ours = connection.Connection(listener.accept()[0], "127.0.0.1")
+        ours.write(bytes(50_000_000))
+        with pytest.raises(HungUp):
+            ours.read(0)
+        ours.close()
+
+
+def test_a_conversation_that_is_left_ends_and_is_forgotten(server, clock):
+    server.services.repository.clock = clock
+    talks = [server.api.start(), server.api.start("menu")]
+    clock.ahead = stored.LIFE
+    assert [server.api.read(talk)["outcome"] for talk in talks] == ["incomplete"] * 2
+    assert rest(asterisk(server, talks[1])) == HANG_UP
+    clock.ahead = stored.KEPT + 1
+    server.conversations.expire()
+    assert not list(server.services.repository.vault.sealed("conversation"))
 
 
 def test_a_stopping_server_finishes_calls_and_then_apologises(engines):

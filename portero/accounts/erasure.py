@@ -189,9 +189,3 @@ def _failure(step: Callable[[], object]) -> str:
     except OSError as error:
         return f"{error.filename or 'erasures.txt'}: {error.strerror}"
     return ""
-
-
-def expire(repository: AccountRepository, settings: Settings) -> None:
-    from portero.accounts import expiry
-
-    expiry.expire(repository, settings)

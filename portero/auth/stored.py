@@ -129,13 +129,15 @@ class StoredConversations:
         def end(transaction: Transaction) -> ConversationView:
             saved = self._load(id)
             saved.check_not_over()
+            saved = saved.but(info=replace(saved.info, caller=""))
+            account = transaction.account(number) if outcome in _PROVEN else None
             if outcome not in _PROVEN:
                 saved = self._ended(saved, outcome)
-            elif (account := transaction.account(number)) and account.enrolment:
+            elif account and account.enrolment and not account.suspended:
                 saved = self._ended(saved.but(info=replace(saved.info, account=number)), outcome)
                 saved = saved.but(view=saved.view.but(account=number))
                 transaction.entries.put(saved.index_key, b"kept")
-            else:  # erased during the goodbye
+            else:  # erased or suspended during the goodbye
                 saved = self._ended(saved, Outcome.INCOMPLETE)
             saved.put(transaction)
             return saved.view

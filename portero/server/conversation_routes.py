@@ -80,7 +80,7 @@ def router(host: Host) -> APIRouter:
         request: Request,
         idempotency_key: Annotated[str, Header(max_length=255)] = "",
     ) -> ConversationView:
-        """The body is an audio file of up to 60 s and 12 MB, with the answer to `ask`.
+        """The body is an audio file with the answer: up to 12 MB and 60 s, with 30 s of sound.
 
         A request with the `Idempotency-Key` of an earlier one changes nothing. Without that
         header, neither does one with the same body.

@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from portero.auth.conversation import Output, TaskDone
 from portero.dialogs.actions import Verify
+from portero.engines.speaker.site import ThresholdReport
 from portero.ivr.call import CallResult
 
 
@@ -18,6 +19,11 @@ class Metrics:
         self.webhook_events = Gauge(
             "portero_webhook_events", "Events not yet delivered.", ["state"], registry=into
         )
+        self._threshold = Gauge("portero_threshold", "The cosine to get in.", registry=into)
+        self._trials = Gauge("portero_threshold_trials", "Impostor trials.", registry=into)
+        self._false_accepts = Gauge(
+            "portero_false_accept_rate", "Estimated, with its 95% interval.", ["bound"], registry=into
+        )
         self._calls = Counter(
             "portero_calls", "Calls and conversations ended.", ["outcome"], registry=into
         )
@@ -28,6 +34,13 @@ class Metrics:
             buckets=(0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1),
             registry=into,
         )
+
+    def show_threshold(self, report: ThresholdReport) -> None:
+        self._threshold.set(report.threshold)
+        self._trials.set(report.trials)
+        rates = {"low": report.low, "estimate": report.false_accept_rate, "high": report.high}
+        for bound, rate in rates.items():
+            self._false_accepts.labels(bound).set(rate)
 
     def count(self, call: CallResult) -> None:
         self._calls.labels(call.outcome).inc()

@@ -65,6 +65,7 @@ class Server:
             self.services, self.media, self.conversations, self._take
         )
         self.closing = threading.Event()
+        self._read_threshold()
 
     def __str__(self) -> str:
         """What it listens on."""
@@ -90,6 +91,7 @@ class Server:
             self._every(DAY / 4, lambda: expiry.expire(repository, settings))
             self._every(60, lambda: erasure.resume(repository, settings))
             self._every(10, self.conversations.expire)
+            self._every(10, self._read_threshold)
             self._every(5, lambda: journal.catch_up(repository))
             if settings.webhook:
                 self._post_events(settings.webhook)
@@ -125,7 +127,14 @@ class Server:
             "lines": self.lines(),
             "calls": self.calls(),
             "verifiers": self.services.verifier.names,
+            "threshold": round(self._threshold, 3),
         }
+
+    def _read_threshold(self) -> None:
+        """As a chore, so that /health and /metrics answer at once while the store is away."""
+        report = self.services.cohort.report(self.services.settings.decision.false_accept_rate)
+        self._threshold = report.threshold
+        self.metrics.show_threshold(report)
 
     def _take(self, line: Line, info: CallInfo, watch: Watch | None = None) -> CallResult:
         recorder = Recorder(line) if self.services.settings.recordings.folder else None

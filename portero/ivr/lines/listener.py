@@ -1,7 +1,6 @@
 """Answers the calls of one kind of line over TCP, each on a thread of its own."""
 
 import logging
-import select
 import socket
 import ssl
 import threading
@@ -62,7 +61,7 @@ class StreamListener:
             raise PorteroError(
                 f"{self._name}: cannot listen on {self.address}: {error.strerror}"
             ) from None
-        listener.setblocking(False)
+        listener.settimeout(0.2)
         thread = threading.Thread(target=self._accept, args=[listener], daemon=True)
         thread.start()
         with listener:
@@ -80,14 +79,12 @@ class StreamListener:
     def _accept(self, listener: socket.socket) -> None:
         while not self._stopped.is_set():
             self._drop_idle_peers()
-            if not select.select([listener], [], [], 0.2)[0]:
-                continue
             try:
                 sock, (address, _) = listener.accept()
                 if self._tls:  # the first read does the handshake, on the peer's own thread
                     sock = self._tls.wrap_socket(sock, True, do_handshake_on_connect=False)
                 connection = Connection(sock, address)
-            except OSError:  # the peer has left already, or there are no descriptors to spare
+            except OSError:  # nobody has called, the peer has left, or descriptors have run out
                 time.sleep(0.01)
                 continue
             with self._lock:
