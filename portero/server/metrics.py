@@ -22,7 +22,10 @@ class Metrics:
         self._threshold = Gauge("portero_threshold", "The cosine to get in.", registry=into)
         self._trials = Gauge("portero_threshold_trials", "Impostor trials.", registry=into)
         self._false_accepts = Gauge(
-            "portero_false_accept_rate", "Estimated, with its 95% interval.", ["bound"], registry=into
+            "portero_false_accept_rate",
+            "Estimated, with its 95% interval.",
+            ["bound"],
+            registry=into,
         )
         self._calls = Counter(
             "portero_calls", "Calls and conversations ended.", ["outcome"], registry=into
