@@ -75,8 +75,7 @@ def opened(url, *, microphone=True, flags=(), **options):
     """A page in Chromium, which can reach only loopback. Its scripts must not fail."""
     from playwright.sync_api import sync_playwright
 
-    flags = [f"--{flag}" for flag in _QUIET.split()[1:]] + list(flags)
-    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    flags = [*QUIET, *flags, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
         page, errors = browser.new_page(**options), []

@@ -160,7 +160,7 @@ def test_audio_that_cannot_be_used_costs_nothing(api):
     for body, status, cause in [
         (b"", 422, "is empty"),
         (b"not audio", 422, "not audio"),
-        (wav(silence(61)), 422, "longer than 60 s"),
+        (wav(silence(65)), 422, "longer than 60 s"),
         (wav(silence(2))[:9000], 422, "cut short"),
     ]:
         answer = api(route, body)

@@ -4,7 +4,9 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from portero.accounts import backup, layout
 from portero.accounts.repository import AccountRepository
+from portero.accounts.sqlite import SqliteStore
 from portero.accounts.vault import Vault
 from portero.auth import token
 from portero.auth.call_info import CallInfo
@@ -53,6 +55,19 @@ def test_tokens_verify_all_through_a_change_of_key(clock):
     assert verifies(new, token.key_set(repository))
     with pytest.raises(KeyError):
         verifies(old, token.key_set(repository))
+
+
+@pytest.mark.parametrize("in_use", [False, True])
+def test_a_restore_brings_a_changed_key_only_to_a_site_that_has_signed_nothing(tmp_path, in_use):
+    site = AccountRepository(Vault.in_memory())
+    other = AccountRepository(Vault(SqliteStore(None), site.vault.keyring), home=tmp_path)
+    token.rotate_key(site, "test")
+    backup.back_up(site, "test", tmp_path / "backup")
+    own = token.public_key(other)
+    if in_use:
+        other.vault.transact(lambda entries: entries.put(layout.ENROLLED + "a", b"1 0"))
+    backup.restore(other, "test", tmp_path / "backup")
+    assert token.public_key(other) == (own if in_use else token.public_key(site))
 
 
 def test_a_kid_is_the_thumbprint_that_rfc_8037_gives_for_its_example():

@@ -6,16 +6,18 @@ import sys
 import urllib.error
 import urllib.request
 
+import numpy as np
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from portero.codecs.audio import silence
 from portero.config.sources import given
 from portero.ivr.lines.listener import free_address
 from portero.server.trial.site import TrialSite
 from tests.browser import converse, opened
 from tests.callers import PIN
-from tests.sites import RealSpeech
+from tests.sites import RealSpeech, wav
 
 
 @pytest.fixture
@@ -60,6 +62,19 @@ def test_a_narrow_page_says_what_to_do_about_a_weak_pin_and_a_silent_microphone(
             page.click("#call")
             page.wait_for_selector(f"#notice:has-text('{advice}')")
         assert page.evaluate("() => document.documentElement.scrollWidth") == 320
+
+
+@pytest.mark.live
+def test_a_pin_is_understood_through_chromiums_own_capture(url, corpus, tmp_path):
+    """With its echo cancellation and gain control, which the other tests' microphone skips."""
+    speech = np.concatenate([silence(3), RealSpeech(corpus)(PIN, "jackson"), silence(2)])
+    (tmp_path / "pin.wav").write_bytes(wav(speech))
+    flags = [f"--use-fake-{each}-for-media-stream" for each in ("device", "ui")]
+    flags.append(f"--use-file-for-fake-audio-capture={tmp_path / 'pin.wav'}")
+    with opened(url, microphone=False, flags=flags) as page:
+        page.keyboard.type(PIN)
+        page.click("#call")
+        page.wait_for_selector("#caption:text-is('Please say it once more.')")
 
 
 def test_it_says_what_to_do_when_the_microphone_is_refused(url):

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from portero.accounts.keys import Damaged
-from portero.accounts.layout import CONVERSATIONS
+from portero.accounts.layout import CONVERSATIONS, CONVERSATIONS_DUE
 from portero.accounts.repository import Transaction
 from portero.accounts.vault import warn
 from portero.auth import token
@@ -34,7 +34,6 @@ LIFE: Seconds = 600
 """From its start. One that is still open then is settled as a hang-up."""
 KEPT: Seconds = 3600
 """For so long its outcome can be read."""
-_DUE = "conversation-due/"
 _PROVEN = (Outcome.GRANTED, Outcome.ENROLLED, Outcome.PIN_CHANGED)
 
 OnStep: TypeAlias = Callable[[Sequence[Output], str | None], None]
@@ -147,8 +146,8 @@ class StoredConversations:
     def expire(self) -> None:
         """Settle those that were left, and forget the old ones."""
         vault, now = self._repository.vault, self._repository.clock()
-        keys = (key for key, _ in vault.sealed(_DUE))
-        for key in list(itertools.takewhile(f"{_DUE}{now:015.3f}".__gt__, keys)):
+        keys = (key for key, _ in vault.sealed(CONVERSATIONS_DUE))
+        for key in list(itertools.takewhile(_due(now).__gt__, keys)):
             id, done = key.rpartition("/")[2], [key]
             try:
                 if (saved := self._load(id)).started + KEPT <= now + 1:
@@ -209,5 +208,9 @@ def _new(transaction: Transaction, info: CallInfo) -> SavedConversation:
     saved = SavedConversation(info=info, started=transaction.now, view=view)
     saved.put(transaction)
     for after in (LIFE, KEPT):
-        transaction.entries.put(f"{_DUE}{transaction.now + after:015.3f}/{info.id}", b"due")
+        transaction.entries.put(f"{_due(transaction.now + after)}/{info.id}", b"due")
     return saved
+
+
+def _due(time: float) -> str:
+    return f"{CONVERSATIONS_DUE}{time:015.3f}"

@@ -18,7 +18,6 @@ HEADER = "X-Portero-Token"
 LIFE = 30
 OVERLAP = 300
 """Seconds for which a replaced key is still published: a token's life, and clocks that differ."""
-_KEYS = SECRETS + "token-keys"
 
 
 class _Keys(Record):
@@ -91,14 +90,19 @@ def rotate_key(repository: AccountRepository, by: str) -> str:
 
 
 def _keys(repository: AccountRepository) -> _Keys:
-    stored = repository.vault.transact(lambda entries: entries.get(_KEYS))
-    return (
-        _Keys.model_validate_json(stored) if stored else _Keys(signing=repository.secret("token"))
-    )
+    first = repository.secret("token")
+    stored = repository.vault.transact(lambda entries: entries.get(_entry(first)))
+    return _Keys.model_validate_json(stored) if stored else _Keys(signing=first)
 
 
 def _put(transaction: Transaction, keys: _Keys) -> None:
-    transaction.entries.put(_KEYS, keys.model_dump_json().encode())
+    first = transaction.repository.secret("token")
+    transaction.entries.put(_entry(first), keys.model_dump_json().encode())
+
+
+def _entry(first: bytes) -> str:
+    """Named for the first key, so that a restore takes all of a site's keys or none of them."""
+    return f"{SECRETS}token-keys/{_id(_public(first))}"
 
 
 def _public(seed: bytes) -> Ed25519PublicKey:
