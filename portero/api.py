@@ -181,7 +181,8 @@ class Accounts:
             operator.reset_pin,
             operator.add_occasion,
         )
-        self.unlock, self.erase = operator.unlock, operator.erase
+        self.unlock, self.erase, self.edit = operator.unlock, operator.erase, operator.edit
+        self.suspend, self.resume = operator.suspend, operator.resume
 
     def add(self, number: str, *, label: str = "", phone: str = "") -> str:
         """Returns the code for enrolling by telephone. `Portero.enrol` needs none."""

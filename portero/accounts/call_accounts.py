@@ -59,7 +59,7 @@ class CallAccounts:
         webhook: bool = False,
     ) -> None:
         """`context` is added to every entry of the audit trail."""
-        self._repository, self._call_id, self._context = repository, call_id, context
+        self._repository, self.call_id, self._context = repository, call_id, context
         self._caller, self._throttle, self._webhook = (
             caller,
             Throttle(f"{caller}@{address}"),
@@ -229,7 +229,7 @@ class CallAccounts:
         return transaction.note(event, number, **(details or {}) | self._context)
 
     def _write(self, work: Callable[[Transaction], T]) -> T:
-        return self._repository.write(self._call_id, work)
+        return self._repository.write(self.call_id, work)
 
 
 def is_same_enrolment(account: Account, attempt: AttemptRecord) -> bool:

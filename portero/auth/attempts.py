@@ -3,10 +3,10 @@
 from portero.accounts.account import Enrolment
 from portero.accounts.call_accounts import AttemptRecord, CallAccounts, Penalty, is_same_enrolment
 from portero.accounts.record import Details
-from portero.accounts.repository import AccountRepository
 from portero.auth.evidence import Evidence
 from portero.auth.fusion import PIN_NOT_ASKED, Reason, Verdict, decide
 from portero.auth.progress import Attempt, Progress
+from portero.auth.services import Services
 from portero.auth.voice_check import VoiceCheck
 from portero.codecs.audio import Seconds
 from portero.dialogs.actions import Verify
@@ -15,17 +15,22 @@ from portero.engines.speaker.voiceprint import pooled
 
 ATTEMPT_LIFE: Seconds = 90
 """From the first random digits. It allows three tries at each of two strings."""
+_NOT_THE_OWNER = -3.0  # nats
 
 
 class Attempts:
     def __init__(
         self,
-        repository: AccountRepository,
+        services: Services,
         accounts: CallAccounts,
         voice: VoiceCheck,
         progress: Progress,
     ) -> None:
-        self._repository, self._accounts = repository, accounts
+        self._repository, self._watchlist, self._accounts = (
+            services.repository,
+            services.watchlist,
+            accounts,
+        )
         self._voice, self._progress = voice, progress
 
     def open(self, number: str, evidence: Evidence | None, keyed_pin: str = "") -> None:
@@ -74,7 +79,9 @@ class Attempts:
             fresh = attempt.fresh and _is_fresh(evidence, enrolment)
             attempt = attempt.but(answers=(*attempt.answers, evidence.stats), fresh=fresh)
         late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
-        verdict = self._verdict(attempt, enrolment, *[Reason.EXPIRED] * late)
+        listed = self._watchlist and self._watchlist.listed(attempt.speech)
+        obstacles = [Reason.EXPIRED] * late + [Reason.WATCHLISTED] * bool(listed)
+        verdict = self._verdict(attempt, enrolment, *obstacles)
         progress.attempt, progress.details = attempt, self._details(attempt, enrolment, verdict)
         if verdict.granted and task.enough:
             if (refusal := self._grant(attempt)) is None:
@@ -84,7 +91,7 @@ class Attempts:
         if not task.last:
             return Signal.DOUBT
         self._deny(attempt, verdict)
-        return Signal.DENIED
+        return Signal.WATCHLISTED if listed else Signal.DENIED
 
     def withdraw_pin(self) -> None:
         """The next PIN takes its place. The attempt stays counted, as its digits were drawn."""
@@ -157,6 +164,17 @@ class Attempts:
             verdict.penalty is Penalty.DOUBT and attempt.record.counted
         )
         fingerprints = progress.fingerprints if is_owner else []
+        # Reused audio is in the owner's voice, and so may a doubtful attempt be.
+        is_impostor = (
+            attempt.fresh
+            and verdict.penalty is Penalty.ALERT
+            and verdict.scores
+            and verdict.scores.together < _NOT_THE_OWNER
+        )
+        if self._watchlist and (is_impostor or Reason.WATCHLISTED in verdict.reasons):
+            progress.details["voice"] = self._watchlist.note_attack(
+                attempt.speech, attempt.record.account, self._accounts.call_id
+            )
         penalty = max(verdict.penalty, attempt.least_penalty)
         self._accounts.deny(attempt.record, penalty, fingerprints, progress.details)
         progress.attempt, progress.fingerprints = None, []

@@ -38,7 +38,7 @@ class Authenticator:
             webhook=bool(services.settings.webhook),
         )
         self.voice = VoiceCheck(services)
-        self.attempts = Attempts(services.repository, self.accounts, self.voice, progress)
+        self.attempts = Attempts(services, self.accounts, self.voice, progress)
 
     def hear(self, evidence: Evidence) -> None:
         """Even an answer that is asked for again has digits that a thief could use."""

@@ -84,7 +84,7 @@ class Request:
     def _language(self, settings: Settings) -> str:
         rules = settings.dialogue
         code = (self.language or settings.route.language or rules.languages[0]).lower()
-        if code not in (*rules.languages, settings.route.language):
+        if code not in settings.languages:
             raise BadInput(
                 f'the site has no language "{code}"; choose from {", ".join(rules.languages)}'
             )

@@ -1,11 +1,15 @@
 """portero doctor"""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
 from portero.errors import PorteroError
+
+if TYPE_CHECKING:
+    from portero.config.settings import Settings
 
 
 class Check(NamedTuple):
@@ -33,38 +37,62 @@ def doctor() -> None:
 
 def _of_the_site() -> Iterator[Check]:
     from portero.accounts import integrity
-    from portero.codecs.channel import Channel
-    from portero.config.settings import default_home
     from portero.config.sources import load, settings_file
-    from portero.ivr.lines.sip.addresses import check_free
-    from portero.ivr.prompts import Prompts
 
-    def source() -> object:
-        Channel.of(load().channel)
-        load().check_secrets()
-        return (
-            settings_file(default_home())
-            if settings_file(default_home()).exists()
-            else f"the defaults; no {settings_file(default_home())}"
-        )
-
-    yield Check("settings", source, needed=True)
     try:
         settings = load()
-    except PorteroError:
-        return  # the check above says why
+    except PorteroError as error:
+        yield Check("settings", partial(_or, None, str(error)), needed=True)
+        return
 
-    def prompts() -> str:
-        Prompts(settings.dialogue)
-        return ", ".join(settings.dialogue.languages)
+    def source() -> object:
+        from portero.server.checks import check_settings
+
+        check_settings(settings)
+        path = settings_file(settings.home)
+        return path if path.exists() else f"the defaults; no {path}"
+
+    yield Check("settings", source, needed=True)
+    yield Check("store", lambda: integrity.check_site(settings), needed=True)
+    yield Check("threshold", lambda: _threshold(settings), needed=True)
+    yield from _of_sip(settings)
+
+
+def _threshold(settings: "Settings") -> object:
+    from portero.accounts.opening import is_new
+    from portero.accounts.repository import AccountRepository
+    from portero.auth.services import Services
+    from portero.engines.speaker import campp
+    from portero.engines.speaker.verifier import SpeakerVerifier
+
+    if is_new(settings):
+        return "the shipped prior, until there are accounts"
+    verifier = SpeakerVerifier.load(settings.decision.calibration, neural=bool(campp.MODEL.find()))
+    return Services(settings, AccountRepository.open(settings), verifier).cohort.report(
+        settings.decision.false_accept_rate
+    )
+
+
+def _of_sip(settings: "Settings") -> Iterator[Check]:
+    from portero.ivr.lines.sip import checks
+    from portero.server.listeners import answers_sip
+
+    try:
+        if not answers_sip(settings):
+            return
+        checks.check_sip(settings)
+    except PorteroError as error:
+        yield Check("pjsua2", partial(_or, None, str(error)), needed=True)
+        return
 
     def port() -> str:
-        check_free(settings.sip.listen)
+        checks.check_ports_are_free(settings.sip)
         return f"{settings.sip.listen} is free"
 
-    yield Check("store", lambda: integrity.check_site(settings), needed=True)
-    yield Check("prompts", prompts, needed=True)
+    yield Check("pjsua2", lambda: checks.describe_sip(settings.sip))
     yield Check("SIP port", port)
+    for lack in checks.shortcomings(settings.sip):
+        yield Check("SIP", partial(_or, None, lack))
 
 
 def _of_the_machine() -> Iterator[Check]:
@@ -73,7 +101,6 @@ def _of_the_machine() -> Iterator[Check]:
     from portero.engines.recognition import whisper
     from portero.engines.speaker import campp
     from portero.ivr.lines.sip.kamailio import NO_KAMAILIO, find_kamailio
-    from portero.ivr.lines.sip.process import NO_PJSUA2, has_pjsua2
 
     def model(which: hub.Model) -> object:
         remedy = (
@@ -87,7 +114,6 @@ def _of_the_machine() -> Iterator[Check]:
         return "can be simulated"
 
     encoder = hub.cache() / whisper.GRAPH
-    yield Check("pjsua2", lambda: _or(has_pjsua2() and "installed", NO_PJSUA2), needed=True)
     yield Check("Whisper", lambda: encoder if encoder.exists() else model(whisper.MODEL))
     yield Check("CAM++", lambda: model(campp.MODEL))
     yield Check("Kamailio", lambda: _or(find_kamailio(), NO_KAMAILIO))

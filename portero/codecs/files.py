@@ -106,17 +106,21 @@ def blocks(path: File, longest: Seconds = math.inf) -> Iterator[Audio]:
         samples, promised = 0, _stated_length(stream)
         for frame in _decoded(container, stream, path):
             if max(promised, samples / RATE) > longest:
-                raise BadInput(
-                    f"{path}: longer than {longest:g} s, the limit here; cut it up first"
-                )
+                raise _too_long(path, longest)
             for out in resampler.resample(frame):
                 block = out.to_ndarray().astype(np.float32, copy=False)
                 if not np.isfinite(block).all():
                     raise BadInput(f"{path}: some of its samples are not numbers")
                 samples += out.samples
                 yield block
+        if samples / RATE > longest:
+            raise _too_long(path, longest)
         if samples / RATE < promised - 0.2:
             raise BadInput(f"{path}: cut short, with {samples / RATE:.1f} s of {promised:.1f} s")
+
+
+def _too_long(path: File, longest: Seconds) -> BadInput:
+    return BadInput(f"{path}: longer than {longest:g} s, the limit here; cut it up first")
 
 
 def write(path: Path, audio: Iterable[Audio]) -> None:

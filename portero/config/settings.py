@@ -72,7 +72,9 @@ class DecisionSettings(Section):
     false_accept_rate: float = Field(
         0.001, ge=1e-6, le=0.05, description="For an impostor of the same sex who knows the PIN."
     )
-    calibration: Place | None = Field(None, description="A file from `portero calibrate`.")
+    calibration: Place | None = Field(
+        None, description="A seed from `portero calibrate`, for a site with few accounts."
+    )
     learning: bool = Field(True, description="Let confident grants update the voiceprint.")
 
 
@@ -116,6 +118,12 @@ class Settings(Section):
     recordings: RecordingSettings = Field(default_factory=RecordingSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
     webhook: Webhook | None = None
+
+    @property
+    def languages(self) -> set[str]:
+        """Those of the menu, and any that a route names."""
+        routed = (route.language for route in (self.route, *self.dialled.values()))
+        return {*self.dialogue.languages, *filter(None, routed)}
 
     def route_for(self, dialled: str) -> Route:
         """The general route, overlaid with the dialled number's. `sip:es@…` is Spanish."""

@@ -34,4 +34,5 @@ TABLE = Table(
         Row("keep_name", "done", "take", new_pin_given),
         Row("judge", "granted", "take", new_pin_given, do=[start_afresh]),
     ],
+    scriptable=False,
 )

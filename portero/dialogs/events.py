@@ -41,6 +41,8 @@ class Signal(StrEnum):
     """Like `RESET`, it says what a valid code is for."""
     GRANTED = auto()
     DENIED = auto()
+    WATCHLISTED = auto()
+    """A denial after which there is no other attempt."""
     DOUBT = auto()
     """No grant so far. It does not say why."""
 

@@ -13,6 +13,7 @@ from portero.dialogs import (
     opening,
     pin_change,
     verification,
+    watchlist,
 )
 from portero.dialogs.actions import Action, Ask
 from portero.dialogs.events import Event, Signal, name_of
@@ -30,6 +31,7 @@ TABLES = [
     enrolment.TABLE,
     new_pin.TABLE,
     pin_change.TABLE,
+    watchlist.TABLE,
 ]
 _ON_ENTRY = {step: entry for table in TABLES for step, entry in table.steps.items()}
 

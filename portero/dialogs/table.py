@@ -42,6 +42,8 @@ class Table:
     steps: Mapping[str, Callable[[DialogueState], Sequence[Action]]]
     """What is done on entering each step."""
     rows: Sequence[Row]
+    scriptable: bool = True
+    """Whether a script can reach its rows."""
 
 
 def at_once(s: DialogueState) -> list[Action]:

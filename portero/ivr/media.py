@@ -20,11 +20,12 @@ class MediaResources:
 
     @classmethod
     def of(cls, settings: Settings, engines: Engines | None = None) -> Self:
-        routes = [settings.route, *settings.dialled.values()]
-        routed = [route.language for route in routes if route.language]
-        prompts, channel = Prompts(settings.dialogue, routed), Channel.of(settings.channel)
+        prompts, channel = (
+            Prompts(settings.dialogue, settings.languages),
+            Channel.of(settings.channel),
+        )
         engines = engines or Engines.load(settings.decision)
-        for code in {*settings.dialogue.languages, *routed}:
+        for code in settings.languages:
             engines.recogniser.prepare(language(code, settings.dialogue.folder).grammar)
         return cls(engines, prompts, channel)
 

@@ -9,7 +9,6 @@ from typing import Self
 from xml.etree import ElementTree
 
 from portero.config.settings import DialogueSettings
-from portero.dialogs import embedded
 from portero.dialogs.actions import Verify
 from portero.dialogs.captions import caption
 from portero.dialogs.machine import TABLES
@@ -86,7 +85,7 @@ def _conversation(played: Played, rules: DialogueSettings) -> Iterator[str]:
 def coverage(results: Sequence[Result]) -> str:
     taken = {row for result in results for row in result.taken}
     lines = []
-    for table in (each for each in TABLES if each is not embedded.TABLE):
+    for table in (each for each in TABLES if each.scriptable):
         missed = [row for row in table.rows if row not in taken]
         lines.append(
             f"{table.title}: {len(table.rows) - len(missed)} of {len(table.rows)} transitions taken"
