@@ -11,7 +11,7 @@ API = f"[lines]\nsip = false\n[http]\nlisten = '127.0.0.1:1'\ntoken = '{'x' * 24
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[http.tls]\ncertificate = 'portero.toml'\nkey = 'portero.toml'", "portero.toml"),
+        ("[http.tls]\ncertificate = 'portero.toml'\nkey = 'portero.toml'", "http"),
         ("[dialled.900]\nlanguage = 'xx'", 'unknown language "xx"'),
         ("[recordings]\nfolder = 'portero.toml/calls'", "recordings.folder"),
         ("[decision]\ncalibration = 'portero.toml'", "portero calibrate"),

@@ -2,8 +2,6 @@
 
 from contextlib import contextmanager
 
-import pytest
-
 from portero.accounts import expiry
 from portero.accounts.watchlist import Watchlist
 from portero.config.settings import WatchlistSettings
@@ -19,8 +17,8 @@ SECOND = GET_IN.replace("1001", "1002")
 
 
 @contextmanager
-def watching(kind=ScriptRunner):
-    site = runner(SITE, kind)
+def watching(head=SITE, kind=ScriptRunner):
+    site = runner(head, kind)
     site.settings = site.settings.model_copy(update={"watchlist": WatchlistSettings(enabled=True)})
     with site:
         yield site, Watchlist(site.repository, 90)
@@ -32,22 +30,31 @@ def test_by_default_no_impostors_voice_is_kept():
         assert not list(site.repository.vault.sealed("watch/"))
 
 
-@pytest.mark.parametrize("kind", [ScriptRunner, AudioRunner])
-def test_one_voice_is_linked_across_accounts_and_once_listed_goes_to_an_agent(kind, request):
-    if kind is AudioRunner:
-        request.getfixturevalue("neural")
-    with watching(kind) as (site, watchlist):
-        for steps, voice in ((GET_IN, "bass"), (SECOND, "bass"), (SECOND, "soprano")):
+def test_a_real_voice_is_linked_across_accounts_and_once_listed_goes_to_an_agent(corpus, neural):
+    theo, jackson, george, lucas = (
+        corpus / "fsdd" / each for each in ("theo", "jackson", "george", "lucas")
+    )
+    head = SITE.replace(f"{PIN}}}", f"{PIN}, voice: {theo}}}").replace("tenor", str(jackson))
+    with watching(head, AudioRunner) as (site, watchlist):
+        for steps, voice in ((GET_IN, george), (SECOND, george), (SECOND, lucas)):
             play(site, steps, "denied", voice)
-        _, bass = watchlist.voices()
-        assert [attack.account for attack in bass.attacks] == ["1001", "1002"]
-        watchlist.list_voice(bass.id, "ana")
-        made = play(site, f"{GET_IN}, expect: to_agent", "denied", "bass")
+        *_, first = watchlist.voices()
+        assert [attack.account for attack in first.attacks] == ["1001", "1002"]
+        watchlist.list_voice(first.id, "ana")
+        made = play(site, f"{GET_IN}, expect: to_agent", "denied", george)
         assert "watchlisted" in made.details["reason"]
-        assert made.details["voice"] == bass.id
-        play(site, GET_IN)
-        watchlist.unlist_voice(bass.id, "ana")
-        play(site, f"{GET_IN}, expect: ask_pin", "denied", "bass")
+        assert made.details["voice"] == first.id
+        play(site, GET_IN, voice=theo)
+
+
+def test_a_listed_voice_is_not_let_in_even_to_its_own_account_until_it_is_unlisted():
+    with watching() as (site, watchlist):
+        play(site, GET_IN, "denied", "tenor")
+        [voice] = watchlist.voices()
+        watchlist.list_voice(voice.id, "ana")
+        assert play(site, SECOND, "denied", "tenor").details["reason"] == "watchlisted"
+        watchlist.unlist_voice(voice.id, "ana")
+        play(site, SECOND, voice="tenor")
 
 
 def test_the_voices_of_strangers_without_the_pin_and_of_owners_are_never_kept():
