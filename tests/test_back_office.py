@@ -14,6 +14,7 @@ from portero.accounts.repository import AccountRepository
 from portero.accounts.staff import Staff
 from portero.accounts.vault import Vault
 from portero.auth.fusion import Reason
+from portero.errors import StoreDown
 from portero.server.back_office.explanations import explain
 from tests.callers import GET_IN, PIN, TO_THE_PIN, play, runner
 from tests.office import PHONE, alerted, called, holding, site
@@ -202,3 +203,22 @@ def test_an_import_with_a_doubtful_row_changes_nothing_until_that_is_skipped(mem
     [_, (_, code, _)] = admin.post("/accounts/codes?replace=true").json()["codes"]
     assert memory.existing(number).code.secret.matches(code)
     assert admin.post("/accounts/import", content="a,b\n").json()["detail"].startswith("the file:")
+
+
+def test_an_import_that_the_store_cuts_short_still_gives_the_codes_that_were_stored(
+    memory, monkeypatch
+):
+    admin, commit = holding(site(memory), memory, "administrator"), memory.vault.store.commit
+
+    def fill_up(changes):
+        if memory.account("2"):
+            raise StoreDown("the disk is full")
+        return commit(changes)
+
+    monkeypatch.setattr("portero.accounts.operators._CODES_AT_ONCE", 2)
+    monkeypatch.setattr(memory.vault.store, "commit", fill_up)
+    report = admin.post("/accounts/import", content="account\n1\n2\n3\n").json()
+    assert (report["done"], "disk is full" in report["stopped"]) == (False, True)
+    assert [memory.existing(n).code.secret.matches(it) for n, it in report["codes"][1:]] == [
+        True
+    ] * 2

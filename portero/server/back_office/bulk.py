@@ -1,6 +1,8 @@
 """Many accounts at once: an import, and codes for all who need one."""
 
+import itertools
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +39,8 @@ class CodeOptions(BaseModel):
 class Report(BaseModel):
     done: bool
     """False after a dry run, and where rows are doubtful and were not to be skipped."""
+    stopped: str
+    """Why it stopped partway, if it did. `codes` then has those that were stored."""
     added: int
     updated: int
     reissued: int
@@ -89,6 +93,26 @@ def _read(office: Office, data: bytes, options: ImportOptions) -> AccountFile:
             raise BadInput(str(error).replace(str(path), "the file")) from None
 
 
+def _apply(office: Office, plan: Plan) -> tuple[dict[str, str], str]:
+    """A large plan is stored in pieces, and the codes of the first must outlive a later failure."""
+    codes: dict[str, str] = {}
+    stored = 0
+
+    def counting(starts: range) -> Iterator[int]:
+        nonlocal stored
+        for start in starts:
+            yield start
+            stored = max(stored, start + starts.step)
+
+    try:
+        office.operator("administer").apply(plan, codes.update, counting)
+    except PorteroError as error:
+        if not stored:
+            raise
+        return dict(itertools.islice(codes.items(), stored)), str(error)
+    return codes, ""
+
+
 def _report(
     office: Office,
     plan: Plan,
@@ -97,13 +121,12 @@ def _report(
     cells: dict[str, list[str]],
     notes: list[str],
 ) -> Report:
-    codes: dict[str, str] = {}
-    if go:
-        office.operator("administer").apply(plan, codes.update)
+    codes, stopped = _apply(office, plan) if go else ({}, "")
     taken = ["account", "code"]
     header = taken + [f"{name} (file)" if name.lower() in taken else name for name in columns]
     return Report(
-        done=go,
+        done=go and not stopped,
+        stopped=stopped,
         added=len(plan.added),
         updated=len(plan.edited),
         reissued=len(plan.reissued),

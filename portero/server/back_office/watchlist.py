@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from portero.accounts.watchlist import Attack, Watchlist
 from portero.server.back_office.office import Asking, Office
@@ -30,7 +30,7 @@ class Voices(BaseModel):
 
 
 class Listing(BaseModel, extra="forbid"):
-    note: str = ""
+    note: str = Field("", max_length=500)
 
 
 @router.get("")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from portero.accounts import roles
 from portero.accounts.staff import Kind
+from portero.errors import PorteroError
 from portero.server.back_office import audit, bulk, staff
 from portero.server.back_office.console.rendering import REFUSALS, ConsoleRoute, page, redirect
 from portero.server.back_office.office import Asking, Office
@@ -102,6 +103,9 @@ def _operators_page(
 def _report(request: Request, report: bulk.Report) -> Response:
     """The codes, if there are any: they cannot be had again."""
     if len(report.codes) > 1:
-        attached = {"Content-Disposition": 'attachment; filename="codes.csv"'}
+        name = "only-some-codes-run-it-again" if report.stopped else "codes"
+        attached = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
         return Response(audit.as_csv(report.codes), 200, attached, "text/csv")
+    if report.stopped:
+        raise PorteroError(f"it stopped partway: {report.stopped}")
     return page(request, "report", report=report)

@@ -19,7 +19,7 @@ def csrf_token(session: str) -> str:
 
 
 async def check_csrf(request: Request) -> None:
-    if request.method == "GET":
+    if request.method in ("GET", "HEAD"):
         return
     session, given = request.cookies.get(SESSION, ""), (await request.form()).get("csrf")
     # The header also stops a neighbouring site that can set this one's cookies.
