@@ -4,6 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from portero.codecs.audio import at_level, silence
 from portero.codecs.files import read
@@ -24,6 +25,11 @@ from tests.lines import Lines, status
 from tests.support import Serving, eventually, needs_sip, portero, program
 
 pytestmark = needs_sip
+
+
+@pytest.fixture(scope="module", autouse=True)
+def installed():
+    program("baresip")
 
 
 class Fsdd:

@@ -68,7 +68,7 @@ def from_a_new_stream_that_is_a_little_behind(phone, key):
 def with_each_packet_restamped(phone, key):
     for index, (end, frames) in enumerate([(0, 1), (0, 2), (0x80, 3), (0x80, 3), (0x80, 3)]):
         event = struct.pack("!BBH", "0123456789*#".index(key), end, frames * FRAME)
-        phone.send(EVENTS, phone.stamp + index * FRAME, event)
+        phone.send(EVENTS, phone.stamp + (0, 1, 5, 6, 7)[index] * FRAME, event)
 
 
 def by_info(content_type, body, names):

@@ -66,7 +66,8 @@ def _belongs(event: RtpPacket, first: RtpPacket, latest: RtpPacket) -> bool:
     if event.time - latest.time > (_LATE if begins_again else _LONGEST_GAP):
         return False
     if (step := signed(event.timestamp - latest.timestamp, 32)) > 0:
-        return step < _SAME_PRESS and _duration(event) >= _duration(latest)
+        growth = _duration(event) - _duration(latest)
+        return (growth > 0 and not _is_end(latest)) or (growth >= 0 and step < _SAME_PRESS)
     return signed(event.timestamp - first.timestamp, 32) > -_SAME_PRESS
 
 

@@ -114,9 +114,10 @@ class Phone:
     def press(self, key: str, *, first: int = 0) -> None:
         """As RFC 4733 has it, with the end sent three times; from its `first` packet on."""
         packets = [(0, FRAME), (0, 2 * FRAME), *[(0x80, 3 * FRAME)] * 3]
+        stamp = self.stamp  # another thread may be sending audio
         for index, (end, length) in list(enumerate(packets))[first:]:
             event = struct.pack("!BBH", KEYS.index(key), end | 10, length)
-            self.send(EVENTS | 0x80 * (index == 0), self.stamp, event)
+            self.send(EVENTS | 0x80 * (index == 0), stamp, event)
 
     def send(self, kind: int, stamp: int, payload: bytes) -> None:
         self.sequence += 1

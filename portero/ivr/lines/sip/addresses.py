@@ -1,23 +1,33 @@
 """Which of this host's ports are free."""
 
+import random
 import socket
-from contextlib import ExitStack, suppress
+import sys
+from contextlib import suppress
 
 from portero.config.fields import split_address
 from portero.errors import PorteroError
 
+# Below the ports that the system hands out, or one could be gone before its owner has started.
+_PORTS = range(10_000, 20_000, 2)  # even, as TLS takes the next one up
+_claims: list[socket.socket] = []
+
 
 def free_ports(count: int) -> list[int]:
-    """For both UDP and TCP, since Kamailio listens on both."""
+    """On loopback, for both UDP and TCP. On Linux, no other Portero will be given them."""
     ports: list[int] = []
-    with ExitStack() as stack:
-        while len(ports) < count:
-            udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-            udp.bind(("127.0.0.1", 0))
-            with socket.socket() as tcp, suppress(OSError):
-                tcp.bind(udp.getsockname())
-                ports.append(udp.getsockname()[1])
-    return ports
+    for port in random.SystemRandom().sample(_PORTS, len(_PORTS)):
+        with suppress(PorteroError, OSError):
+            for kind in (socket.SOCK_DGRAM, socket.SOCK_STREAM):
+                check_free(f"127.0.0.1:{port}", kind)
+            if sys.platform == "linux":
+                claim = socket.socket(socket.AF_UNIX)
+                claim.bind(f"\0portero-port-{port}")
+                _claims.append(claim)
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise PorteroError(f"no free port on loopback from {_PORTS.start} to {_PORTS.stop}")
 
 
 def check_free(address: str, kind: socket.SocketKind = socket.SOCK_DGRAM) -> None:

@@ -46,9 +46,10 @@ class RtpSourceFilter:
         if not self.sender or not self._socket:
             return False
         dropped = _drops(self._socket)
+        is_persistent = now >= self._count_from and dropped - self._dropped >= _PERSISTENT
         if not self._count_from <= now < self._count_from + _PERIOD:
             self._count_from, self._dropped = max(self._count_from, now), dropped
-        return dropped - self._dropped >= _PERSISTENT
+        return is_persistent
 
     def remove(self) -> None:
         if self._socket:
