@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+from portero.accounts.repository import AccountRepository
+from portero.accounts.vault import Vault
+from portero.auth.cohort import Cohort
 from portero.engines.speaker import calibration
 from portero.engines.speaker.scoring import CosineVerifier
 from portero.engines.speaker.threshold import Backend
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.engines.speaker.voiceprint import SpeakerStats
 from portero.engines.spectra import unit
+from tests.callers import runner
 
 CALIBRATION = calibration.shipped()["campp"]
 SIZE = 192
@@ -135,3 +139,23 @@ def test_a_stricter_setting_raises_the_threshold():
     own = site(People().voices(30))
     assert own.report(0.0001).threshold > own.report(0.001).threshold
     assert own.report(0.0001).false_accept_rate < own.report(0.001).false_accept_rate
+
+
+def test_every_host_samples_the_same_accounts_and_none_that_enrolled_openly():
+    people = People()
+    with runner() as text:
+        account = text.repository.existing("1001")
+    accounts = [
+        account.but(
+            number=str(2000 + n),
+            open=n % 3 == 0,
+            enrolment=account.enrolment.but(voiceprint=enrolled(voice).dump()),
+        )
+        for n, voice in enumerate(people.voices(450))
+    ]
+    reports = set()
+    for stored in (accounts, accounts[::-1], [each for each in accounts if not each.open]):
+        repository = AccountRepository(Vault.in_memory())
+        repository.copy_in(stored)
+        reports.add(Cohort(repository, VERIFIER).report(0.001))
+    assert [each.accounts for each in reports] == [200]

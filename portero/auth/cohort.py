@@ -2,12 +2,13 @@
 
 import itertools
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from portero.accounts.keys import Damaged
-from portero.accounts.repository import AccountRepository
+from portero.accounts.repository import AccountRepository, shuffled
 from portero.engines.recognition import names
-from portero.engines.speaker.site import Member, Site, ThresholdReport
+from portero.engines.speaker.site import Site, ThresholdReport
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.engines.speaker.voiceprint import Voiceprint
 
@@ -23,6 +24,12 @@ class CohortSample:
     names: dict[str, bytes]
     """More than `names.MOST` if the site has too many to tell apart."""
     pin_lengths: set[int]
+
+
+def site_of(verifier: SpeakerVerifier, accounts: Mapping[str, tuple[Voiceprint, str]]) -> Site:
+    """From each account's voiceprint and language."""
+    sample = sorted(accounts, key=shuffled)[:SIZE]
+    return verifier.site({account: verifier.member(*accounts[account]) for account in sample})
 
 
 class Cohort:
@@ -59,7 +66,7 @@ class Cohort:
     def _read(self) -> CohortSample:
         if self._fixed:
             return self._fixed
-        members: dict[str, Member] = {}
+        members: dict[str, tuple[Voiceprint, str]] = {}
         spellings: dict[str, bytes] = {}
         lengths = set()
         for number in itertools.islice(self._repository.enrolled(), _MOST_READ):
@@ -72,8 +79,7 @@ class Cohort:
                 if len(spellings) < SIZE:
                     spellings[number] = enrolment.name
                 if not account.open:  # anyone could steer the threshold with those
-                    voiceprint = Voiceprint.load(enrolment.voiceprint)
-                    members[number] = self._verifier.member(voiceprint, enrolment.language)
+                    members[number] = Voiceprint.load(enrolment.voiceprint), enrolment.language
                 if len(members) == SIZE:
                     break
-        return CohortSample(self._verifier.site(members), spellings, lengths)
+        return CohortSample(site_of(self._verifier, members), spellings, lengths)

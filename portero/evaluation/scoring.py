@@ -8,13 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from portero.accounts.repository import shuffled
-from portero.auth import cohort
+from portero.auth.cohort import site_of
 from portero.auth.comparison import free_speech
 from portero.auth.evidence import Engines
 from portero.auth.fusion import PIN_NOT_ASKED, decide, score_voice
 from portero.codecs.files import Side
-from portero.engines.speaker.site import Site
 from portero.engines.speaker.verifier import Claim
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 from portero.errors import PorteroError
@@ -38,8 +36,8 @@ class Scorer:
         """A file or row that cannot be used is passed to `complain`, and the rest go on."""
         self._engines, self._side, self._complain = engines, side, complain
         self._rate = rate
-        self._voiceprints: dict[str, Voiceprint] = {}
-        self._languages: dict[str, str] = {}
+        self._accounts: dict[str, tuple[Voiceprint, str]] = {}
+        self._site = site_of(engines.verifier, {})
         self._claims = functools.lru_cache(2000)(self._claim)
 
     def enrol(self, rows: Sequence[Row], folder: Path) -> Iterator[None]:
@@ -47,13 +45,14 @@ class Scorer:
         by_speaker = defaultdict(list)
         for row in rows:
             by_speaker[row["speaker"]].append(_located(row, folder))
-            self._languages.setdefault(row["speaker"], row["lang"].lower())
+        languages = {row["speaker"]: row["lang"].lower() for row in rows}
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             voiceprints = pool.map(self._voiceprint, by_speaker.values())
             for speaker, voiceprint in zip(by_speaker, voiceprints, strict=True):
                 if voiceprint:
-                    self._voiceprints[speaker] = voiceprint
+                    self._accounts[speaker] = voiceprint, languages[speaker]
                 yield
+        self._site = site_of(self._engines.verifier, self._accounts)
 
     def score(self, rows: Sequence[Row], folder: Path) -> Iterator[dict[int, Scored]]:
         """For each file in turn, the scores of the rows that name it, by their index."""
@@ -61,7 +60,7 @@ class Scorer:
         for index, row in enumerate(rows):
             by_file[_located(row, folder)].append(index)
         unknown = {
-            row["speaker"]: row for row in reversed(rows) if row["speaker"] not in self._voiceprints
+            row["speaker"]: row for row in reversed(rows) if row["speaker"] not in self._accounts
         }
         for speaker, row in reversed(unknown.items()):
             self._complain(PorteroError(f'{row.where}: no speech is enrolled for "{speaker}"'))
@@ -95,18 +94,8 @@ class Scorer:
         return free_speech(self._engines, audio, enrolling=enrolling)
 
     def _claim(self, speaker: str) -> Claim:
-        voiceprint, language = self._voiceprints[speaker], self._languages[speaker]
+        voiceprint, language = self._accounts[speaker]
         return self._engines.verifier.claim(voiceprint, self._site, speaker, language)
-
-    @functools.cached_property
-    def _site(self) -> Site:
-        verifier = self._engines.verifier
-        return verifier.site(
-            {
-                speaker: verifier.member(self._voiceprints[speaker], self._languages[speaker])
-                for speaker in sorted(self._voiceprints, key=shuffled)[: cohort.SIZE]
-            }
-        )
 
 
 def _located(row: Row, folder: Path) -> Path:

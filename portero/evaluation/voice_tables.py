@@ -120,9 +120,9 @@ def _counts(scores: Scores) -> list[Cell]:
 def thresholds(study: Study, rate: float) -> Table:
     rows: list[list[Cell]] = []
     for name, verifier in systems(study.verifier).items():
-        callers = [caller for caller in study.callers() if caller.enrolment][:SITE]
-        members = {c.speaker.name: verifier.member(verifier.enrol(*c.enrolment)) for c in callers}
-        report = verifier.site(members).report(rate)
+        callers = (caller for caller in study.callers() if caller.enrolment)
+        accounts = {each.speaker.name: (verifier.enrol(*each.enrolment), "") for each in callers}
+        report = cohort.site_of(verifier, accounts).report(rate)
         estimate = Estimate(report.false_accept_rate, report.low, report.high)
         rows.append(
             [

@@ -1,6 +1,7 @@
 """What a verifier must offer, and the one way in which its vectors are scored."""
 
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from portero.codecs.audio import Decibels, Seconds
 from portero.engines.activity import Speech
 from portero.engines.spectra import Floats, unit
 
+NORMAL = NormalDist()
 USUAL_ENROLMENT: Seconds = 12
 USUAL_TEST: Seconds = 5
 """Of speech without its pauses. Thresholds are for these lengths."""

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from portero.engines.speaker.calibration import REFERENCE_RATE, Calibration
-from portero.engines.speaker.scoring import SpeakerModel
+from portero.engines.speaker.scoring import NORMAL, SpeakerModel
 from portero.engines.speaker.threshold import Backend, Normalisation, SiteTrials, trust_in
 from portero.engines.spectra import Floats
 
@@ -58,7 +57,7 @@ class ThresholdReport:
 
 def rise_for(rate: float, calibration: Calibration) -> float:
     """What the operator's false-accept rate adds to a threshold."""
-    return float(ndtri(REFERENCE_RATE) - ndtri(rate)) * calibration.spread
+    return float(NORMAL.inv_cdf(REFERENCE_RATE) - NORMAL.inv_cdf(rate)) * calibration.spread
 
 
 class Site:
@@ -138,8 +137,8 @@ def _estimate(scores: Floats, threshold: float) -> tuple[float, float, float]:
     def rate(trials: Floats) -> float:
         # Half of the pairs are taken to be of one sex, and to hold all of the tail.
         middle, high = np.quantile(trials[np.isfinite(trials)], [0.8, 0.975])
-        spread = max(high - middle, 1e-3) / (ndtri(0.95) - ndtri(0.6))
-        return max(float(ndtr(-ndtri(0.95) - (threshold - high) / spread)), 1e-6)
+        spread = max(high - middle, 1e-3) / (NORMAL.inv_cdf(0.95) - NORMAL.inv_cdf(0.6))
+        return max(float(NORMAL.cdf(-NORMAL.inv_cdf(0.95) - (threshold - high) / spread)), 1e-6)
 
     drawn = (rng.integers(count, size=count) for _ in range(_RESAMPLES))
     rates = [rate(square[np.ix_(each, each)]) for each in drawn if np.ptp(each)]

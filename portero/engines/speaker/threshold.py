@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from portero.codecs.audio import Seconds
 from portero.engines.speaker.calibration import Calibration, Seed
 from portero.engines.speaker.scoring import (
+    NORMAL,
     USUAL_ENROLMENT,
     SpeakerModel,
     Verifier,
@@ -156,8 +156,8 @@ class SiteTrials:
         many spreads above the middle each of them should lie.
         """
         count = min(max(round(others / 3), 1), _BEST)
-        ranks = np.arange(1, count + 1)
-        above = -ndtri((ranks - 0.375) / (max(others / 2, count) + 0.25)).mean()
+        shares = (np.arange(1, count + 1) - 0.375) / (max(others / 2, count) + 0.25)
+        above = -np.mean([NORMAL.inv_cdf(share) for share in shares])
         level: Floats = np.sort(scores)[..., -count:].mean(axis=-1) - above * self._own.spread
         return level
 
