@@ -19,9 +19,9 @@ from portero.engines.spectra import Floats
 from training.populations import CONDITIONS, POPULATIONS
 from training.sites import Population
 
-# The margin, the lower prior and the two of the likelihood ratio are where the fit starts. The rest
-# were read off the scores of all the populations together, except CAM++'s upper prior. That is for
-# spoken digits, of which one population that is not among these needed so much.
+# The margin and the likelihood ratio are fitted, from these values. CAM++'s priors are what two
+# populations that are not among these needed: telephone calls, and Azerbaijani digits. The rest
+# were read off the scores of all the populations together.
 START = {
     "campp": Calibration(
         spread=0.13,
@@ -31,8 +31,8 @@ START = {
         same_person=(0.95, 1.25),
         synthetic=(0.55, 1.0),
         half_length=0.7,
-        prior=(1.03, 1.19),
-        words=(0.22, 0.34),
+        prior=(1.0, 1.19),
+        words=(0.2, 0.33),
         llr_slope=1,
         llr_at_threshold=0,
     ),
@@ -51,7 +51,7 @@ START = {
     ),
 }
 _SITES = (10, 20, 60)
-_AIM = 0.8 * REFERENCE_RATE  # the rest is for populations that are harder than these
+_AIM = 0.5 * REFERENCE_RATE  # the rest is for populations that are harder than these
 _OWNERS_WEIGHT = 0.05  # the fit matters most near the threshold, where impostors are rare
 _NO_TRIALS: Floats = np.zeros(0, np.float32)
 _ONE_PERSON = {"06", "11"}  # these two of the Arabic corpus score as one person does
@@ -78,11 +78,11 @@ def fit(root: Path, name: str, populations: Sequence[str]) -> Calibration:
     start, every = START[name], [_trials(root, name, each) for each in populations]
     large = [each for each in every if each.impostors.size]
     rise = _reached([each.impostors for each in large], _AIM)
-    low = _reached([each.first_impostors for each in every], REFERENCE_RATE)
+    least = _reached([each.first_impostors for each in every], REFERENCE_RATE)
     slope, offset = _likelihood_ratio(large)
     fitted = {
         "margin": round(start.margin + rise, 3),
-        "prior": (round(low, 3), round(low if name == "gmm" else max(low, start.prior[1]), 3)),
+        "prior": tuple(round(max(each, least), 3) for each in start.prior),
         "llr_slope": round(slope, 1),
         "llr_at_threshold": round(offset + slope * rise, 2),
     }

@@ -17,7 +17,7 @@ PIN_NOT_ASKED = math.inf
 """The utterance score of a PIN that was keyed, or a code, or where only voices are compared."""
 
 # Log-likelihood ratios, in nats.
-LEAST_FOR_DIGITS = 2.5
+LEAST_FOR_DIGITS = 1.5
 """What the random digits must reach alone, so that a recorded PIN cannot make up for them."""
 _OTHER_TOGETHER, _OTHER_ALONE = -3.0, -4.5
 _CONFIDENT = 2.0  # above the threshold

@@ -13,6 +13,7 @@ from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 log = logging.getLogger(__name__)
 
 _UNLIKE = -2.0  # nats: below this, a take is asked for again
+_ALIKE = 0.7  # of the lowest threshold: two short takes score less than a voiceprint and a call
 
 
 class VoiceCheck:
@@ -64,7 +65,8 @@ class VoiceCheck:
     def is_like_earlier(self, take: SpeakerStats, earlier: Sequence[SpeakerStats]) -> bool:
         if not earlier:
             return bool(take.summaries)
-        return self._verifier.claim(self._verifier.enrol(*earlier)).llr(take) >= _UNLIKE
+        claim = self._verifier.claim(self._verifier.enrol(*earlier))
+        return claim.score(take) >= _ALIKE * claim.backend.calibration.floor
 
     def is_like_owner(self, account: str, stored: bytes, take: SpeakerStats) -> bool:
         return self._claim(account, Voiceprint.load(stored)).llr(take) >= _UNLIKE

@@ -35,17 +35,17 @@ _UNSURE = 0.5  # an unsure utterance's cosine with its own voice
 # An unsure utterance is in doubt, and passes only with two sure ones beside it.
 _THRESHOLD = 1.5
 _CALIBRATION = Calibration(
-    spread=0.01,
-    margin=0,
-    floor=_THRESHOLD,
+    spread=0.1,
+    margin=_THRESHOLD,
+    floor=0.6,
     ceiling=_THRESHOLD,
     same_person=(1, 1),
-    synthetic=(0, 1),
+    synthetic=(0.5, 1),
     half_length=0,
     prior=(_THRESHOLD, _THRESHOLD),
     words=(0, 1),
     llr_slope=14,
-    llr_at_threshold=13.7,
+    llr_at_threshold=12.6,
 )
 
 

@@ -70,11 +70,13 @@ class Backend:
         own = self.calibration
         words = model.words if model else None
         threshold = float(np.interp(np.inf if words is None else words, own.words, own.prior))
+        # Most sites of spoken digits turn out to need no more than others, and a few need it all.
+        caution = _CAUTION * own.spread + (threshold - own.prior[0]) / 2
         if self.seed is None:
-            return threshold, _CAUTION * own.spread
+            return threshold, caution
         share = trust_in(self.seed.voices)
         threshold += share * (self.bounded(self.seed.level + own.margin) - threshold)
-        return threshold, _CAUTION * own.spread * (1 - share)
+        return threshold, caution * (1 - share)
 
     def least_threshold(self, model: SpeakerModel) -> float:
         """Synthetic voices, such as those of the scripts, are more alike than any real ones."""
