@@ -8,10 +8,11 @@ import numpy as np
 
 from portero.codecs.audio import Audio, Decibels, Seconds, duration, speech_level
 from portero.config.settings import DecisionSettings
-from portero.dialogs.actions import Ask
+from portero.dialogs.actions import Ask, Expect
 from portero.engines.activity import speech_in
 from portero.engines.freshness import Fingerprinter
 from portero.engines.recognition.recogniser import Recogniser, Recognition, best_phones
+from portero.engines.recognition.utterance import SURE_ENOUGH, Utterance
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 from portero.engines.spectra import Floats
@@ -22,7 +23,7 @@ _NOISIEST: Decibels = 11  # peaks over the noise
 _MOST_CLIPPED = 0.02
 _BRIEFEST_DIGIT: Seconds = 0.16
 FEWEST_PHONES = 3
-_DOUBTFUL, SURE_ENOUGH = 0.3, 0.7  # the recogniser's confidence
+_DOUBTFUL = 0.3  # the recogniser's confidence
 
 
 class Freshness(Protocol):
@@ -30,14 +31,6 @@ class Freshness(Protocol):
 
     def fingerprint(self) -> bytes: ...
     def repeats(self, fingerprints: Sequence[bytes]) -> bool: ...
-
-
-@dataclass(frozen=True, repr=False)
-class Utterance:
-    audio: Audio
-    language: Language
-    posteriors: Floats
-    """The log-probability of each phone, frame by frame."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,34 +55,34 @@ class Engines:
         return cls(Recogniser(), SpeakerVerifier.load(settings.calibration, neural=neural))
 
     def utterance(self, audio: Audio, language: Language) -> Utterance:
-        return Utterance(audio, language, self.recogniser.posteriors(audio, language.code))
-
-    def read(self, utterance: Utterance, length: int | None, *, quick: bool = False) -> Recognition:
-        return self.recogniser.read(
-            utterance.posteriors, utterance.language.grammar, length, quick=quick
-        )
+        return Utterance.of(audio, language, self.recogniser)
 
     def analyse(
         self, utterance: Utterance, ask: Ask, recognition: Recognition | None = None
     ) -> Evidence:
-        """Pass the `recognition` if the utterance is known to be the whole number."""
+        """Of the caller's answer alone. Pass its `recognition` if the utterance is just that."""
+        if recognition is None:
+            utterance, recognition = _answer(utterance, ask)
         audio = utterance.audio
         stats = self.verifier.sample(audio) if ask.voice else pooled([])
         return Evidence(
-            recognition or self._recognise(utterance, ask.length),
+            recognition,
             utterance.posteriors,
             self.verifier.for_enrolment(audio, stats) if ask.voice == "enrol" else stats,
             Fingerprinter(audio),
             _flaw(utterance, ask.length),
         )
 
-    def _recognise(self, utterance: Utterance, length: int | None) -> Recognition:
-        """Of the length asked for, unless that is doubtful and another length is clear."""
-        asked = self.read(utterance, length)
-        if length is None or asked.confidence > _DOUBTFUL:
-            return asked
-        free = self.read(utterance, None)
-        return free if free.confidence > SURE_ENOUGH or not asked.readings else asked
+
+def _answer(utterance: Utterance, ask: Ask) -> tuple[Utterance, Recognition]:
+    """Of the length asked for, unless that is doubtful and another length is clear."""
+    part, asked = utterance.number(ask.length)
+    if Expect.NAME in ask.speech and not (Expect.NUMBER in ask.speech and asked.readings):
+        return utterance.name(), asked
+    if ask.length is None or asked.confidence > _DOUBTFUL:
+        return part, asked
+    other, free = utterance.number(None)
+    return (other, free) if free.confidence > SURE_ENOUGH or not asked.readings else (part, asked)
 
 
 def _flaw(utterance: Utterance, length: int | None) -> str | None:

@@ -18,13 +18,18 @@ def widened(mask: NDArray[np.bool_], by: int) -> NDArray[np.bool_]:
 
 def condensed(audio: Audio, margin: int = 8) -> Audio:
     """At a standard level, and with no more of a pause than `margin` frames about each sound."""
+    padded = frames(np.pad(audio, margin * FRAME))
+    return at_level(padded[sounding(audio, margin) + margin].ravel(), -24)
+
+
+def sounding(audio: Audio, margin: int = 8) -> NDArray[np.intp]:
+    """The numbers of the frames that `condensed` keeps. Some may lie just beyond the ends."""
     each = levels(audio)
     live = each[each > DEAD]
     if not live.size:
-        return audio[:0]
+        return np.zeros(0, np.intp)
     loud = each >= max(min(np.percentile(live, 10) + 5, live.max() - 10), live.max() - 45)
-    padded = frames(np.pad(audio, margin * FRAME))
-    return at_level(padded[widened(np.pad(loud, margin), margin)].ravel(), -24)
+    return np.flatnonzero(widened(np.pad(loud, margin), margin)) - margin
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,14 @@ _ECHO_FRAMES = 25  # an echo comes within half a second
 _LOUDEST_ECHO: Decibels = -9
 _ECHO_MARGIN: Decibels = 9
 
+_BACKGROUND: Decibels = 24  # a voice so far below the caller's is someone behind them
+_LOUD: Decibels = -15  # what is louder may be a bang
+_LOUDER: Decibels = 4  # more than one voice adds to its own peak
+_OTHER_VOICE: Decibels = 6
+_RISE_FRAMES = 8
+_NEAR: Decibels = 13  # a caller's weak digits come so near their peak
+_NEAR_OVER_TALK: Decibels = 8
+
 
 def level(frame: Audio) -> Decibels:
     mean = float(frame.sum()) / len(frame)
@@ -52,3 +60,36 @@ class EnergyVad:
         if len(self._returned) > 2 * _ECHO_FRAMES:
             usual = sorted(self._returned)[len(self._returned) * 3 // 4]
             self._echo = min(usual + _ECHO_MARGIN, _LOUDEST_ECHO)
+
+
+class Loudness:
+    """How loud the loudest voice of an utterance is, and when it spoke. Times are in frames."""
+
+    def __init__(self, other_talk: int) -> None:
+        """A voice that comes in louder after `other_talk` frames of sound is another voice."""
+        self._peaks: deque[Decibels] = deque(maxlen=other_talk)
+        self.peak: Decibels = -100
+        self.last = 0
+        """When a sound last came near the peak."""
+        self.rose = 0
+        """When a voice last came in louder than all before it."""
+        self._before: Decibels = -100
+
+    @property
+    def over_talk(self) -> bool:
+        """Whether it came in over another voice, and not only over the hiss of a room."""
+        return self._before > self.peak - _BACKGROUND
+
+    def hear(self, level: Decibels, now: int) -> None:
+        """A frame with speech in it."""
+        self.peak = max(self.peak, level)
+        self._peaks.append(self.peak)
+        if level > self._peaks[-min(len(self._peaks), _RISE_FRAMES)] + _LOUDER:
+            self.rose = now
+            if len(self._peaks) == self._peaks.maxlen and self._peaks[0] < level - _OTHER_VOICE:
+                self._before = self._peaks[0]
+        if level > self.peak - (_NEAR_OVER_TALK if self.over_talk else _NEAR):
+            self.last = now
+
+    def is_background(self, level: Decibels) -> bool:
+        return level <= min(self.peak, _LOUD) - _BACKGROUND

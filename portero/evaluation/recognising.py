@@ -4,6 +4,7 @@ from pathlib import Path
 
 from portero.codecs.files import Side
 from portero.engines.recognition.recogniser import Recogniser
+from portero.engines.recognition.utterance import Utterance
 from portero.errors import PorteroError
 from portero.languages.language import Language
 from portero.replay.recorded_call import read_call
@@ -15,9 +16,7 @@ def recognise_file(
     """The digits and the confidence. A capture in which no number is spoken gives its keys."""
     recorded = read_call(path, side)
     try:
-        recognition = recogniser.read(
-            recogniser.posteriors(recorded.caller, language.code), language.grammar, length
-        )
+        _, recognition = Utterance.of(recorded.caller, language, recogniser).number(length)
     except PorteroError as error:
         raise PorteroError(f"{path}: {error}") from None
     if recognition.readings:

@@ -14,6 +14,8 @@ ONSET: Seconds = 0.08  # of unbroken sound; a click is shorter
 RESUMING: Seconds = 0.04  # of sound ends a pause within an utterance
 LEAD_IN: Seconds = 0.4  # kept from before the onset, where faint consonants are
 BARGE_IN: Seconds = 0.3  # how often a sound over a prompt is checked for speech
+BARGE_IN_HEARD: Seconds = 2  # how much of it each check hears
+ALREADY_TALKING: Seconds = 0.16  # what starts so soon was going on before the question
 
 # The end of speech.
 RECOGNISE_AFTER: Seconds = 0.2  # of silence; the engines then work while the rest of it passes
@@ -29,7 +31,15 @@ SHORTEST_DIGIT: Seconds = 0.1  # of sound; less cannot be a whole number
 BRISK_DIGIT: Seconds = 0.22  # of sound, until the caller's own pace is known
 FIRST_CHECK_IN_NOISE: Seconds = 4  # where the line never falls silent, a PIN has taken so long
 CHECK_IN_NOISE: Seconds = 1  # after that; each check costs a run of the recogniser
-NO_PHONES: Seconds = 0.6  # stands for silence in such noise
+NO_PHONES: Seconds = 0.6  # since the caller's last began; stands for silence in such noise
+FAINTER: Seconds = 0.8  # of nothing but sound far below the caller's brings a check forward
+FAINTER_IN_TALK: Seconds = 0.5  # the same, where another voice has been heard
+OTHER_TALK: Seconds = 0.5  # of sound before a louder voice comes shows that there is another
+KEPT_OF_TALK: Seconds = 3  # of talk with no number in it, in case an answer is beginning there
+
+# Speech that runs on after a PIN, from the start of the next question.
+TRAILING: Seconds = 1  # nobody has understood the question so soon
+BEFORE_DIGITS: Seconds = 2  # nor heard a random digit
 
 # Prompts and keys.
 AFTER_BARGE_IN: Seconds = 0.4  # so that the next prompt does not sound like the rest of the last

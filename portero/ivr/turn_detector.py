@@ -1,16 +1,25 @@
-"""Gathers a line's frames into one utterance, and decides when the caller has finished."""
+"""Gathers a line's frames into one utterance, and decides when the caller has finished.
+
+On a quiet line a pause decides. Where other sound fills the pauses, the recogniser does: it is run
+now and then, and says when the caller's last word was.
+"""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
-from portero.auth.evidence import FEWEST_PHONES, SURE_ENOUGH, Engines, Evidence, Utterance
-from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds
+from portero.auth.evidence import FEWEST_PHONES, Engines, Evidence
+from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds, duration, speech_level
 from portero.dialogs.actions import Ask, Expect
-from portero.engines.recognition.phones import BLANK
-from portero.engines.recognition.recogniser import STEP, best_phones
+from portero.dialogs.events import Signal
+from portero.engines.recognition.recogniser import best_phones
+from portero.engines.recognition.selection import Selection
+from portero.engines.recognition.utterance import SURE_ENOUGH, Utterance
+from portero.engines.vad import Loudness
 from portero.ivr import timing
 from portero.ivr.timing import in_frames
+from portero.ivr.trailing import SAME_VOICE, Early, LastAnswer, judge
 from portero.languages.language import Language
 
 _LONGEST_PAUSE = {
@@ -21,23 +30,32 @@ _LONGEST_PAUSE = {
 _ONSET, _RESUMING = in_frames(timing.ONSET), in_frames(timing.RESUMING)
 _EARLY, _LATE = in_frames(timing.RECOGNISE_AFTER), in_frames(timing.RECOGNISE_LATE)
 _NEARLY_ALL = 0.85  # of the speech that the whole number would take
-_BACKGROUND: Decibels = 24
-"""A voice so far below the caller's is someone behind them."""
+_TALK = 18  # phones
+_NEAR_THE_PHONE: Decibels = -28  # a fainter voice cuts a prompt off only with digits
 
 
 class TurnDetector:
     """It counts in frames, which are the line's clock."""
 
-    def __init__(self, ask: Ask, engines: Engines, language: Language, pace: Seconds) -> None:
-        """`pace` is how long this caller's digits sound for."""
-        self._ask, self._engines, self._language, self.pace = ask, engines, language, pace
+    def __init__(self, ask: Ask, engines: Engines, language: Language, last: LastAnswer) -> None:
+        self._ask, self._engines, self._language = ask, engines, language
+        self.last = last
+        """Once there is an answer, it is that one."""
         pause = timing.PAUSE_IN_KNOWN_LENGTH if ask.length else _LONGEST_PAUSE[ask.speech]
         self._longest_pause = in_frames(pause)
+        self._now = 0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._lead_in: deque[Audio] = deque(maxlen=in_frames(timing.LEAD_IN))
         self._frames: list[Audio] = []
-        self._run = self._voiced = self._quiet = self._confirmed_at = 0
-        self._next_check = in_frames(timing.FIRST_CHECK_IN_NOISE)
-        self._peak: Decibels = -100
+        self._loudness = Loudness(in_frames(timing.OTHER_TALK))
+        self._run = self._voiced = self._quiet = self._onset = self._confirmed_at = 0
+        self._checked = self._next_check = 0
+        self._only_talk = False
+        """Whether the last check found speech with no answer in it."""
+        self._early = False
+        """Whether it began too soon to be an answer, and has not been judged yet."""
         self._so_far: Utterance | None = None
         """What was said before this pause."""
         self._whole: Evidence | None = None
@@ -45,22 +63,36 @@ class TurnDetector:
 
     @property
     def busy(self) -> bool:
-        return bool(self._frames)
+        """Whether an answer may be under way."""
+        return bool(self._frames) and not (self._only_talk and self._is_old(self._loudness.rose))
 
     def interrupts(self) -> bool:
-        """Whether speech has begun, rather than a cough or a door."""
+        """Whether the caller has begun, rather than a cough, a door or a television."""
         every = in_frames(timing.BARGE_IN)
-        due = self.busy and len(self._frames) % every == 0 and self._voiced >= every // 2
-        return due and self._ask.barge_in and self._is_speech(self._utterance())
+        due = self._frames and len(self._frames) % every == 0 and self._voiced >= every // 2
+        if not due or self._early or not self._ask.barge_in:
+            return False
+        recent = np.concatenate(self._frames[-in_frames(timing.BARGE_IN_HEARD) :])
+        utterance = self._engines.utterance(recent, self._language)
+        if self.last.peak is None:
+            near = speech_level(recent) > _NEAR_THE_PHONE
+        else:
+            near = self._loudness.peak > self.last.peak - SAME_VOICE
+        if near and self._onset > in_frames(timing.ALREADY_TALKING):
+            return self._is_speech(utterance)
+        return len(utterance.select(None).digits) > 1 and bool(utterance.number(None)[1].readings)
 
-    def hear(self, frame: Audio, level: Decibels, voiced: bool, prompting: bool) -> Evidence | None:
-        """The evidence of the utterance, if that ends with this frame."""
-        voiced = voiced and level > self._peak - _BACKGROUND
+    def hear(
+        self, frame: Audio, level: Decibels, voiced: bool, prompting: bool
+    ) -> Evidence | Signal | None:
+        """The answer, if that ends with this frame."""
+        self._now += 1
+        voiced = voiced and not self._loudness.is_background(level)
         self._run = self._run + 1 if voiced else 0
-        if not self.busy:
+        if not self._frames:
             self._lead_in.append(frame)
             if self._run >= _ONSET:
-                self._frames, self._voiced = list(self._lead_in), self._run
+                self._begin(prompting)
             return None
         self._frames.append(frame)
         self._voiced += voiced
@@ -68,53 +100,119 @@ class TurnDetector:
         if self._run >= _RESUMING:
             self._quiet, self._so_far, self._whole = 0, None, None
         if self._run >= _ONSET:
-            self._peak = max(self._peak, min(level, -15))
+            self._loudness.hear(level, self._now)
+        if prompting and not self._ask.barge_in:
+            return None  # the prompt plays to its end
+        if self._early:
+            return None if prompting else self._judge_early()
+        if len(self._frames) * FRAME_TIME >= timing.LONGEST_UTTERANCE:
+            return self._answer(self._utterance())
         return self._ending(prompting)
+
+    def _begin(self, prompting: bool) -> None:
+        self._frames, self._voiced, self._onset = list(self._lead_in), self._run, self._now
+        self._next_check = self._now + in_frames(timing.FIRST_CHECK_IN_NOISE) - len(self._frames)
+        trails = bool(self.last.pin) and self._now < in_frames(timing.TRAILING)
+        self._early = prompting and (trails or not self._ask.barge_in)
+
+    def _judge_early(self) -> Signal | None:
+        if self._checked and self._now < self._checked + in_frames(timing.BARGE_IN):
+            return None
+        utterance = self._utterance()
+        began = (self._now - len(self._frames)) * FRAME_TIME
+        verdict = judge(utterance, began, self._ask, self.last)
+        idle = self._idle(utterance, utterance.select(self._ask.length))
+        too_long = duration(utterance.audio) >= timing.LONGEST_UTTERANCE
+        if verdict is Early.ANSWER:
+            self._early, self._quiet = False, min(self._quiet, _EARLY - 1)
+        elif idle is None or idle >= timing.NO_PHONES or too_long:
+            lead_in = self._frames[-in_frames(timing.LEAD_IN) :]
+            self._start_afresh()
+            self._lead_in.extend(lead_in)
+            return Signal.CORRECTED if verdict is Early.CORRECTION else None
+        return None
 
     def _ending(self, prompting: bool) -> Evidence | None:
         length, sound = self._ask.length or 0, self._voiced * FRAME_TIME
         enough = 0 < length * timing.SHORTEST_DIGIT <= sound
         # Recognition is most of what a call costs, so it waits longer if digits must be missing.
-        likely = sound >= _NEARLY_ALL * length * self.pace
-        if self._so_far is None and (self._quiet == _LATE or (likely and self._quiet == _EARLY)):
-            self._so_far = self._utterance()
-            self._confirmed_at = self._quiet + in_frames(timing.CONFIRMATION)
-            self._whole = self._if_whole(self._so_far) if enough else None
-        elif self._so_far is None and len(self._frames) >= self._next_check and enough:
-            utterance = self._utterance()
-            last = utterance.posteriors[-round(timing.NO_PHONES / STEP) :]
-            if (last.argmax(axis=1) == BLANK).all() and (whole := self._if_whole(utterance)):
-                return whole
-        if len(self._frames) * FRAME_TIME >= timing.LONGEST_UTTERANCE:
-            return self._engines.analyse(self._utterance(), self._ask)
+        likely = sound >= _NEARLY_ALL * length * self.last.pace
         if self._so_far is None:
-            return None
+            paused = self._quiet == _LATE or (likely and self._quiet == _EARLY)
+            wait = timing.FAINTER_IN_TALK if self._loudness.over_talk else timing.FAINTER
+            fainter = self._checked < self._loudness.last + in_frames(wait) <= self._now
+            if not (paused or self._now >= self._next_check or (fainter and likely and self._run)):
+                return None
+            utterance = self._utterance()
+            if answer := self._check(utterance, enough, prompting):
+                return answer
+            if not paused:
+                self._whole = None
+                return None
+            self._so_far = utterance
+            self._confirmed_at = self._quiet + in_frames(timing.CONFIRMATION)
         if self._whole:
-            return self._whole if self._quiet >= self._confirmed_at else None
-        if prompting and not self._ask.barge_in:
-            self._quiet = _EARLY  # the caller is waiting for the rest of the digits
-        elif self._quiet >= self._longest_pause:
+            return self._take(self._whole) if self._quiet >= self._confirmed_at else None
+        if self._quiet >= self._longest_pause:
             if self._is_speech(self._so_far):
-                return self._engines.analyse(self._so_far, self._ask)
-            self._frames, self._so_far, self._peak, self._quiet = [], None, -100, 0
-            self._next_check = in_frames(timing.FIRST_CHECK_IN_NOISE)
+                return self._answer(self._so_far)
+            self._start_afresh()
         return None
 
-    def _if_whole(self, utterance: Utterance) -> Evidence | None:
+    def _check(self, utterance: Utterance, enough: bool, prompting: bool) -> Evidence | None:
+        """The answer, if the words show that the caller has finished, though the line is loud."""
+        found = utterance.select(self._ask.length, final=False)
+        idle = self._idle(utterance, found)
+        if enough:
+            self._whole = self._if_whole(utterance, found)
+        if self._quiet >= _EARLY and not self._loudness.over_talk and not found.others:
+            return None  # the pause will tell
+        if self._whole and (idle is None or idle >= timing.NO_PHONES):
+            return self._take(self._whole)
+        if idle is None and self._loudness.over_talk and Expect.NAME in self._ask.speech:
+            idle = (self._now - self._loudness.last) * FRAME_TIME
+        if idle and in_frames(idle) >= self._longest_pause and not prompting:
+            return self._answer(utterance)
+        self._only_talk = not found.number and len(best_phones(utterance.posteriors)) >= _TALK
+        if self._only_talk and self._is_old(self._loudness.rose):
+            del self._frames[: -in_frames(timing.KEPT_OF_TALK)]
+        return None
+
+    def _if_whole(self, utterance: Utterance, found: Selection) -> Evidence | None:
         """Its evidence, if it has all the digits. Either way it shows the caller's pace."""
-        heard = self._engines.read(utterance, self._ask.length, quick=True)
+        if found.digits and not self._loudness.over_talk and len(found.rest) <= FEWEST_PHONES:
+            self.last = replace(self.last, pace=self._voiced * FRAME_TIME / len(found.digits))
+        part, heard = utterance.number(self._ask.length, quick=True)
         whole = heard.complete and heard.confidence > SURE_ENOUGH
-        if readings := (
-            heard if whole else self._engines.read(utterance, None, quick=True)
-        ).readings:
-            self.pace = self._voiced * FRAME_TIME / len(readings[0].digits)
-        return self._engines.analyse(utterance, self._ask, heard) if whole else None
+        return self._engines.analyse(part, self._ask, heard) if whole else None
+
+    def _answer(self, utterance: Utterance) -> Evidence:
+        return self._take(self._engines.analyse(utterance, self._ask))
+
+    def _take(self, evidence: Evidence) -> Evidence:
+        readings = evidence.recognition.readings
+        is_pin = readings and self._ask.length and not self._ask.digits
+        self.last = replace(
+            self.last,
+            peak=self._loudness.peak if readings else self.last.peak,
+            pin=readings[0].digits if is_pin else "",
+        )
+        return evidence
+
+    def _idle(self, utterance: Utterance, found: Selection) -> Seconds | None:
+        """Since the last phone of the caller's number, if they have begun one."""
+        if not found.number:
+            return None
+        last = utterance.timeline.frame(found.number[-1].last)
+        return duration(utterance.audio) - last * FRAME_TIME
+
+    def _is_old(self, moment: int) -> bool:
+        return self._now - moment > in_frames(timing.KEPT_OF_TALK)
 
     def _is_speech(self, utterance: Utterance) -> bool:
         return len(best_phones(utterance.posteriors)) >= FEWEST_PHONES - (self._ask.length is None)
 
     def _utterance(self) -> Utterance:
-        self._next_check = max(
-            self._next_check, len(self._frames) + in_frames(timing.CHECK_IN_NOISE)
-        )
+        self._checked = self._now
+        self._next_check = max(self._next_check, self._now + in_frames(timing.CHECK_IN_NOISE))
         return self._engines.utterance(np.concatenate(self._frames), self._language)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -19,13 +20,13 @@ from portero.ivr.lines.line import Hold, HungUp, Key, Line
 from portero.ivr.timing import (
     AFTER_BARGE_IN,
     BETWEEN_KEYS,
-    BRISK_DIGIT,
     LONGEST_CALL,
     LONGEST_NOISE,
     NO_INPUT,
     PLAY_OUT,
     TRAILING_HASH,
 )
+from portero.ivr.trailing import LastAnswer
 from portero.ivr.turn_detector import TurnDetector
 from portero.languages.language import Language
 
@@ -63,7 +64,7 @@ class AudioTurns:
         self._vad, self._tones, self._keypad = EnergyVad(), ToneDetector(), Keypad()
         self._playing: deque[Decibels] = deque()
         self._frames = 0
-        self._pace = BRISK_DIGIT
+        self._last = LastAnswer()
         self._stopped_at: Seconds = -AFTER_BARGE_IN
         self._hash_may_trail: Seconds = 0
 
@@ -83,8 +84,8 @@ class AudioTurns:
         self._play(ask.prompts)
 
     def listen(self, ask: Ask, language: Language) -> Answer:
-        detector = TurnDetector(ask, self._engines, language, self._pace) if ask.speech else None
-        since, pressed = self.now, ""
+        detector = TurnDetector(ask, self._engines, language, self._last) if ask.speech else None
+        since, pressed, self._last = self.now, "", replace(self._last, pin="")
         while self.now < since + NO_INPUT + (LONGEST_NOISE if detector and detector.busy else 0):
             match self._next():
                 case Key("#") if self.now < self._hash_may_trail:
@@ -94,10 +95,10 @@ class AudioTurns:
                 case Hold.ON:
                     return self._hold()
                 case (frame, loudness, voiced) if detector:
-                    if evidence := detector.hear(frame, loudness, voiced, bool(self._playing)):
+                    if answer := detector.hear(frame, loudness, voiced, bool(self._playing)):
                         self._stop_playback()
-                        self._pace = detector.pace
-                        return evidence
+                        self._last = detector.last
+                        return answer
                     if self._playing and detector.interrupts():
                         self._stop_playback()
             if pressed and (ask.barge_in or not self._playing):

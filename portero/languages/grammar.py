@@ -3,6 +3,7 @@
 A rule is a list of alternatives, and an alternative is a list of tokens. `<name>` is another
 rule, digits are written to the result, and anything else is a word that the caller says
 (`word?` may be left out). A number is one `group` or more, so "oh seven, forty two" is 0, 7, 42.
+The rule `correction`, if there is one, lists the words with which a caller takes a number back.
 """
 
 import functools
@@ -37,6 +38,8 @@ class Grammar:
         self._widths = functools.cache(self._widths_anew)
         self._parse = functools.lru_cache(512)(self._parse_anew)  # rival runs share their starts
         self._check()
+        taken_back = {word for way in self.rules.get("<correction>", ()) for word in way}
+        self.corrections = {word: self.words.pop(word) for word in sorted(taken_back)}
         self.digit_words = {
             word: digit
             for word, steps in self._steps(("<digit>",)).items()

@@ -15,6 +15,7 @@ from portero.engines.activity import condensed
 from portero.engines.recognition import whisper
 from portero.engines.recognition.phones import BLANK, PHONES, phones
 from portero.engines.recognition.search import Search, Words
+from portero.engines.recognition.spotting import Spot, WordSpotter
 from portero.engines.spectra import Floats
 from portero.errors import BadInput
 from portero.languages.grammar import Grammar
@@ -31,7 +32,7 @@ _IN_GROUPS = 1.5  # nats, once: most callers say their digits one by one
 _HOPELESS = 2.5  # nats a phone, for the best words of any length
 _PASSES = ((13.0, 40), (22.0, 160))  # beam and paths; the second only if the first finds nothing
 
-_search = functools.cache(Search)
+_search, _spotter = functools.cache(Search), functools.cache(WordSpotter)
 
 
 class Reading(NamedTuple):
@@ -78,6 +79,10 @@ class Recogniser:
     def prepare(self, grammar: Grammar) -> None:
         """Check a grammar's pronunciations now, and not in its first call."""
         _search(grammar)
+        _spotter(grammar)
+
+    def spot(self, posteriors: Floats, grammar: Grammar) -> list[Spot]:
+        return _spotter(grammar)(posteriors)
 
     def read(
         self,

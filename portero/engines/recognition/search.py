@@ -1,7 +1,7 @@
 """The likeliest runs of words in a table of phone probabilities: a CTC prefix beam search."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,25 +33,33 @@ class _Node:
 _Paths = dict[tuple[Words, _Node], list[float]]
 
 
+def priors(grammar: Grammar) -> dict[str, float]:
+    """The cost of each word."""
+    return (
+        dict.fromkeys(grammar.words, _NUMBER_WORD)
+        | dict.fromkeys(grammar.digit_words, _OTHER_DIGIT)
+        | dict.fromkeys(grammar.spell("0123456789"), _USUAL_DIGIT)
+        | dict.fromkeys(grammar.fillers, _FILLER)
+    )
+
+
+def pronunciations(words: Mapping[str, list[str]]) -> Iterator[tuple[str, tuple[int, ...]]]:
+    for word, ways in words.items():
+        for sounds in dict.fromkeys(map(phones, ways)):
+            if not sounds:
+                raise PorteroError(f'the pronunciation of "{word}" has no sound that Portero knows')
+            yield word, sounds
+
+
 class Search:
     def __init__(self, grammar: Grammar) -> None:
         self._start, self._end = _Node(), _Node()
-        costs = (
-            dict.fromkeys(grammar.words, _NUMBER_WORD)
-            | dict.fromkeys(grammar.digit_words, _OTHER_DIGIT)
-            | dict.fromkeys(grammar.spell("0123456789"), _USUAL_DIGIT)
-            | dict.fromkeys(grammar.fillers, _FILLER)
-        )
-        for word, ways in (grammar.words | grammar.fillers).items():
-            for sounds in dict.fromkeys(map(phones, ways)):
-                if not sounds:
-                    raise PorteroError(
-                        f'the pronunciation of "{word}" has no sound that Portero knows'
-                    )
-                node = self._start
-                for phone in sounds:
-                    node = node.children.setdefault(phone, _Node(phone))
-                node.words.append((word, math.exp(-costs[word])))
+        costs = priors(grammar)
+        for word, sounds in pronunciations(grammar.words | grammar.fillers):
+            node = self._start
+            for phone in sounds:
+                node = node.children.setdefault(phone, _Node(phone))
+            node.words.append((word, math.exp(-costs[word])))
 
     def __call__(self, scores: Floats, beam: float, most: int) -> dict[Words, float]:
         """Each run of words, with how much less likely it is than the best run of any phones."""

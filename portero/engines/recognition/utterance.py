@@ -1,0 +1,95 @@
+"""An utterance, and the part of it that is the caller's answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from portero.codecs.audio import Audio, Decibels
+from portero.engines.recognition.recogniser import Recogniser, Recognition
+from portero.engines.recognition.selection import Selection, select
+from portero.engines.recognition.spotting import Spot
+from portero.engines.recognition.timeline import Timeline
+from portero.engines.spectra import Floats
+from portero.languages.language import Language
+
+SURE_ENOUGH = 0.7  # the recogniser's confidence
+_FEW_PHONES = 3
+_FEWEST_DIGITS = 3  # among other words: sentences are full of "to" and "for"
+_SAME_VOICE: Decibels = 6
+_ONE_BREATH = 8  # rows
+
+
+@dataclass(frozen=True, repr=False)
+class Utterance:
+    audio: Audio
+    language: Language
+    posteriors: Floats
+    """The log-probability of each phone, frame by frame."""
+    recogniser: Recogniser
+
+    @classmethod
+    def of(cls, audio: Audio, language: Language, recogniser: Recogniser) -> Self:
+        return cls(audio, language, recogniser.posteriors(audio, language.code), recogniser)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.audio)
+
+    @cached_property
+    def spots(self) -> list[Spot]:
+        return self.recogniser.spot(self.posteriors, self.language.grammar)
+
+    def select(self, length: int | None, *, final: bool = True) -> Selection:
+        return select(self.spots, self.timeline, self.language.grammar, length, final=final)
+
+    def read(self, length: int | None, *, quick: bool = False) -> Recognition:
+        """All of it, as one number."""
+        return self.recogniser.read(self.posteriors, self.language.grammar, length, quick=quick)
+
+    def number(self, length: int | None, *, quick: bool = False) -> tuple[Self, Recognition]:
+        """The caller's last number: its own audio, and what is read from that audio.
+
+        So a voice that does not say the digits is no part of what the verifier hears.
+        `quick` is for a caller who may not have finished, and looks only for a plain number.
+        """
+        found = self.select(length, final=not quick)
+        left_out = sum(spot.phones for spot in found.rest)
+        # What look like a few other phones may be digits that were hard to hear.
+        room = _FEW_PHONES * (1 if length in (None, len(found.digits)) else 2)
+        may_be_all = left_out <= room and not (found.corrected or found.others)
+        if len(found.digits) < min(length or _FEWEST_DIGITS, _FEWEST_DIGITS):
+            if found.corrected or (found.others and length):
+                return self, Recognition()
+            return self._without_other_sounds(), self.read(length, quick=quick)
+        whole = self.read(length, quick=quick) if may_be_all else Recognition()
+        if not found.rest or whole.confidence > SURE_ENOUGH:
+            return self._without_other_sounds(), whole
+        if quick and len(found.digits) < (length or 0):
+            return self, whole
+        part = self._only(found.number, found.rest)
+        heard = part.read(length, quick=quick)
+        if whole.confidence > heard.confidence:
+            return self._without_other_sounds(), whole
+        return part, heard
+
+    def name(self) -> Self:
+        """The loudest stretch of speech, if fainter speech goes on around it."""
+        levels = {spot: self.timeline.level(spot) for spot in self.spots}
+        loud = [spot for spot in self.spots if levels[spot] > max(levels.values()) - _SAME_VOICE]
+        own = [
+            spot
+            for spot in self.spots
+            if loud[0].first - _ONE_BREATH <= spot.first <= loud[-1].last + _ONE_BREATH
+        ]
+        rest = [spot for spot in self.spots if spot not in own]
+        return self._only(own, rest) if sum(s.phones for s in rest) > 2 * _FEW_PHONES else self
+
+    def _only(self, spots: Sequence[Spot], rest: Sequence[Spot]) -> Self:
+        return self.of(self.timeline.only(spots, rest), self.language, self.recogniser)
+
+    def _without_other_sounds(self) -> Self:
+        """Those in which no phone was heard, so the posteriors still hold."""
+        if self.spots and self.timeline.has_other_sounds(self.spots):
+            return replace(self, audio=self.timeline.only(self.spots))
+        return self
