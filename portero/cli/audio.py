@@ -32,6 +32,9 @@ def recognize(
     ] = None,
     json: Json = False,
     side: SideOption = None,
+    call: Annotated[
+        int | None, typer.Option(min=1, help="Which call of a capture, from 1.")
+    ] = None,
 ) -> None:
     """Print the number that is spoken in each file.
 
@@ -47,7 +50,9 @@ def recognize(
     for file in progress(files, "Recognising", 0 if sys.stdout.isatty() else len(files)):
         result: dict[str, object] = {"file": file}
         try:
-            digits, confidence = recognise_file(recogniser, Path(file), spoken_in, length, side)
+            digits, confidence = recognise_file(
+                recogniser, Path(file), spoken_in, length, side, call
+            )
             result |= {"digits": digits, "confidence": round(confidence, 3)}
             plain = f"{file}\t{digits or 'no number'}\t{confidence:.2f}"
         except PorteroError as error:

@@ -11,10 +11,15 @@ from portero.replay.recorded_call import read_call
 
 
 def recognise_file(
-    recogniser: Recogniser, path: Path, language: Language, length: int | None, side: Side | None
+    recogniser: Recogniser,
+    path: Path,
+    language: Language,
+    length: int | None,
+    side: Side | None,
+    call: int | None = None,
 ) -> tuple[str | None, float]:
     """The digits and the confidence. A capture in which no number is spoken gives its keys."""
-    recorded = read_call(path, side)
+    recorded = read_call(path, side, call)
     try:
         _, recognition = Utterance.of(recorded.caller, language, recogniser).number(length)
     except PorteroError as error:

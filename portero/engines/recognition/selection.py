@@ -1,6 +1,6 @@
 """Which of the words in an utterance are the caller's number. docs/recognition.md explains it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +55,8 @@ def select(
     least = _least_level(fits, timeline)
     leads = {spot: timeline.level(spot) - least for spot in spots}
     merits = {w: fit + min(_PER_DECIBEL * leads[w], _MOST_FOR_LEVEL) for w, fit in fits.items()}
+    for word in _stragglers([word for word in fits if merits[word] > 0], spots, leads):
+        merits[word] = min(merits[word], _DOUBT[0] / 2)
     asides = [spot for spot in spots if not spot.word and leads[spot] > 0]
     lowest = _DOUBT[0] if final else 0
     doubtful = sorted((each for each in merits.values() if lowest < each < _DOUBT[1]), key=abs)
@@ -85,6 +87,18 @@ def _least_level(fits: Mapping[Spot, float], timeline: Timeline) -> Decibels:
     plain = [w for w, fit in fits.items() if fit > -0.5 or timeline.level(w) > top + _LOUD_ENOUGH]
     least = timeline.background(plain) + _OVER_BACKGROUND
     return float(np.clip(least, top + _FAINTEST, top + _LOUD_ENOUGH))
+
+
+def _stragglers(
+    words: Sequence[Spot], spots: Sequence[Spot], leads: Mapping[Spot, Decibels]
+) -> Iterator[Spot]:
+    """A first or last word that is both cut off from the others by talk, and fainter than they."""
+    if len(words) > 2:
+        usual = np.median([leads[word] for word in words])
+        for word, start, stop in ((words[0], *words[:2]), (words[-1], *words[-2:])):
+            between = sum(spot.phones for spot in spots if start < spot < stop)
+            if between >= _SENTENCE and leads[word] < usual - _SURELY_ANOTHER:
+                yield word
 
 
 def _last_number(
