@@ -152,7 +152,8 @@ class Conversation:
     @property
     def outcome(self) -> str | None:
         """None until it is over."""
-        return self._current().outcome
+        outcome = self._current().outcome
+        return outcome and str(outcome)
 
     @property
     def token(self) -> str | None:

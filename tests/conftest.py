@@ -1,8 +1,10 @@
 import os
+import random
 import select
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -56,6 +58,13 @@ def home(tmp_path, monkeypatch) -> Path:
     monkeypatch.setenv("PORTERO_HOME", str(tmp_path / "home"))
     (tmp_path / "home").mkdir()
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def seeded_digits(monkeypatch):
+    """In this process, a test is asked for the same random digits at every run."""
+    rng = random.Random(0)
+    monkeypatch.setattr("portero.dialogs.state.secrets", SimpleNamespace(SystemRandom=lambda: rng))
 
 
 @pytest.fixture(scope="session")

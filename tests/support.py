@@ -102,7 +102,7 @@ class Serving:
             target=lambda: [self.log.append(line) for line in self.process.stderr]
         )
         self._reader.start()
-        eventually(lambda: self.said("ready") or self.process.poll() is not None, 180)
+        eventually(lambda: self.said("ready: ") or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.log
         return self
 

@@ -1,12 +1,14 @@
 """An impostor's voice is linked across accounts, listed, and sent to an agent."""
 
+import itertools
 from contextlib import contextmanager
 
+from portero import Portero
 from portero.accounts import expiry
+from portero.accounts.repository import AccountRepository
 from portero.accounts.watchlist import Watchlist
+from portero.codecs.audio import RATE
 from portero.config.settings import WatchlistSettings
-from portero.simulation.audio import AudioRunner
-from portero.simulation.runner import ScriptRunner
 from tests.callers import GET_IN, PIN, TO_THE_PIN, play, runner
 
 SITE = f"""
@@ -17,8 +19,8 @@ SECOND = GET_IN.replace("1001", "1002")
 
 
 @contextmanager
-def watching(head=SITE, kind=ScriptRunner):
-    site = runner(head, kind)
+def watching():
+    site = runner(SITE)
     site.settings = site.settings.model_copy(update={"watchlist": WatchlistSettings(enabled=True)})
     with site:
         yield site, Watchlist(site.repository, 90)
@@ -30,29 +32,37 @@ def test_by_default_no_impostors_voice_is_kept():
         assert not list(site.repository.vault.sealed("watch/"))
 
 
-def test_a_real_voice_is_linked_across_accounts_and_once_listed_goes_to_an_agent(corpus, neural):
-    theo, jackson, george, lucas = (
-        corpus / "fsdd" / each for each in ("theo", "jackson", "george", "lucas")
-    )
-    head = SITE.replace(f"{PIN}}}", f"{PIN}, voice: {theo}}}").replace("tenor", str(jackson))
-    with watching(head, AudioRunner) as (site, watchlist):
-        for steps, voice in ((GET_IN, george), (SECOND, george), (SECOND, lucas)):
-            play(site, steps, "denied", voice)
-        *_, first = watchlist.voices()
-        assert [attack.account for attack in first.attacks] == ["1001", "1002"]
-        watchlist.list_voice(first.id, "ana")
-        made = play(site, f"{GET_IN}, expect: to_agent", "denied", george)
-        assert "watchlisted" in made.details["reason"]
-        assert made.details["voice"] == first.id
-        play(site, GET_IN, voice=theo)
+def test_a_real_voice_is_linked_across_accounts_and_known_again_once_listed(say, neural):
+    takes = itertools.count()
+
+    def converse(talk, speaker):
+        while talk.ask:
+            talk.answer((say(speaker, talk.ask.digits or PIN, next(takes)), RATE))
+        return talk.outcome
+
+    with Portero(settings={"watchlist": {"enabled": True}}) as site:
+        for number, owner in (("1", "theo"), ("2", "jackson")):
+            site.accounts.add(number)
+            converse(site.enrol(number, pin=PIN, consent="terms"), owner)
+        for number, impostor in (("1", "george"), ("2", "george"), ("2", "lucas")):
+            assert converse(site.verify(number), impostor) == "denied"
+        watchlist = Watchlist(AccountRepository.open(site.settings), 90)
+        *_, george = watchlist.voices()
+        assert [attack.account for attack in george.attacks] == ["1", "2"]
+        watchlist.list_voice(george.id, "ana")
+        converse(site.verify("1"), "george")
+        assert "watchlisted" in site.accounts.audit("1")[-1].details["reason"]
+        converse(site.verify("2"), "jackson")
+        assert "watchlisted" not in site.accounts.audit("2")[-1].details["reason"]
 
 
-def test_a_listed_voice_is_not_let_in_even_to_its_own_account_until_it_is_unlisted():
+def test_a_listed_voice_goes_to_an_agent_even_from_its_own_account_until_it_is_unlisted():
     with watching() as (site, watchlist):
         play(site, GET_IN, "denied", "tenor")
         [voice] = watchlist.voices()
         watchlist.list_voice(voice.id, "ana")
-        assert play(site, SECOND, "denied", "tenor").details["reason"] == "watchlisted"
+        made = play(site, f"{SECOND}, expect: to_agent", "denied", "tenor")
+        assert (made.details["reason"], made.details["voice"]) == ("watchlisted", voice.id)
         watchlist.unlist_voice(voice.id, "ana")
         play(site, SECOND, voice="tenor")
 
