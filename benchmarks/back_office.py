@@ -106,7 +106,7 @@ def paths(site: Served) -> list[str]:
         f"/calls?caller={phone_of(usual)[3:]}",
         f"/calls?reference={call['details']['reference']}",
         "/alerts",
-        f"/alerts?account={FIRST}&limit=200",
+        f"/alerts?account={FIRST}&limit=100",
         "/operators",
     ]
     pages = ["/", "/?days=365", f"/accounts/{FIRST}", f"/calls/{call['id']}", "/watchlist"]
@@ -133,7 +133,7 @@ def verdicts(empty: Served, large: Served) -> None:
         while large.ask(next(browsed)) is not None and not stop.wait(0.2):
             pass
 
-    def export() -> None:
+    def download() -> None:
         with large.open("/audit?format=csv") as response:
             while response.read1() and not stop.is_set():
                 pass
@@ -142,7 +142,7 @@ def verdicts(empty: Served, large: Served) -> None:
         "an empty site": (empty, stop.wait),
         "the large site": (large, stop.wait),
         "while pages load, 0.2 s apart": (large, browse),
-        "while the whole trail is exported": (large, export),
+        "while the whole trail is exported": (large, download),
     }
     took: dict[str, list[float]] = {name: [] for name in cases}
     with AudioRunner(generator.SCRIPT, Path("bench")) as runner:
@@ -171,6 +171,14 @@ def verdicts(empty: Served, large: Served) -> None:
     for name, each in took.items():
         low, median, high = statistics.quantiles(each)
         print(f"| {name} | {len(each)} | {median:.0f} | {low:.0f} to {high:.0f} |")
+
+
+def export(site: Served) -> None:
+    before, start = sum(site.process.cpu_times()[:2]), time.perf_counter()
+    with site.open(f"/audit?format=csv&since={date.today() - timedelta(30)}") as response:
+        rows = sum(1 for _ in response) - 1
+    cpu, took = sum(site.process.cpu_times()[:2]) - before, time.perf_counter() - start
+    print(f"An export of 30 days: {rows} rows in {took:.0f} s, with {cpu:.0f} s of CPU")
 
 
 def journal_cost(repository: AccountRepository) -> None:
@@ -220,6 +228,7 @@ def main(folder: Path, url: str | None = None) -> None:
         journal_cost(large.repository)
         verdicts(Served(stack, homes[1], url and f"{url}/1"), large)
         print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+        export(large)
 
 
 if __name__ == "__main__":

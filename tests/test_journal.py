@@ -1,5 +1,6 @@
 """The log of calls and alerts, on both stores."""
 
+import itertools
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -115,3 +116,13 @@ def test_retention_spares_open_alerts_and_suspended_accounts_and_leaves_no_index
     journal.expire(repository, lambda _: True)
     assert (found(repository), len(alerts.search(repository).items)) == ([kept], 1)
     assert not [key for key, _ in repository.vault.sealed("") if position in key]
+
+
+def test_a_match_behind_many_calls_that_do_not_match_is_on_a_later_page():
+    repository = AccountRepository(Vault.in_memory(), itertools.count(1_800_000_000).__next__)
+    wanted = called(repository, outcome="denied")
+    for _ in range(250):
+        called(repository)
+    first = calls.search(repository, account="1001", outcome="denied")
+    assert first.items == []
+    assert found(repository, account="1001", outcome="denied", after=first.next) == [wanted]

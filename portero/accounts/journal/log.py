@@ -17,7 +17,7 @@ POSITION = "[0-9a-f]{20}"
 _LAST_MILLISECOND = 16**12 - 1
 _LONGEST_CALLER = 80
 _NATIONAL_DIGITS = 9  # trunks write a number with or without its country, but end it alike
-_MOST_EXAMINED = 500  # for one page; in Redis each costs a round trip
+_MOST_EXAMINED = 200  # for one page; in Redis each costs a round trip
 
 Term: TypeAlias = tuple[str, str]
 """A field and a value, by which a record is found."""
