@@ -215,6 +215,6 @@ class Conversation:
             account = self._dialogue.account
             if not account or (account in self._looked_up and route.transfer == "refer"):
                 return {CALL_HEADER: self.info.id}
-            return {CALL_HEADER: self.info.id, ACCOUNT_HEADER: account}
+            return {ACCOUNT_HEADER: account, CALL_HEADER: self.info.id}
 
         return Handover(transfer, target, headers, route.transfer == "bridge")
