@@ -7,7 +7,6 @@ import http.client
 import io
 import json
 import secrets
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -34,20 +33,21 @@ def wav(audio: Audio, rate: int = RATE, channels: int = 1) -> bytes:
     return file.getvalue()
 
 
-def measure(address: str, token: str) -> dict[str, list[float]]:
+def measure(address: str, token: str) -> dict[str, list[tuple[float, float]]]:
     times, speak = defaultdict(list), Splicer(language("en"), Path())
     connection = http.client.HTTPConnection(address)
 
     def ask(name: str, route: str, body: dict[str, str] | bytes | None = None) -> Any:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         method, path = route.split()
-        start = time.perf_counter()
+        start, used = time.perf_counter(), time.process_time()
         connection.request(
             method, path, json.dumps(body) if isinstance(body, dict) else body, headers
         )
         with connection.getresponse() as response:
             reply = response.read()
-        times[f"{name or route} ({response.status})"].append(time.perf_counter() - start)
+        took = time.perf_counter() - start, time.process_time() - used
+        times[f"{name or route} ({response.status})"].append(took)
         return json.loads(reply) if reply[:1] == b"{" else None
 
     for number in map(str, range(1001, 1001 + ROUNDS)):
@@ -76,7 +76,8 @@ def main() -> None:
     values = {"http": {"listen": address, "token": token}, "lines": {"sip": False}}
     with tempfile.TemporaryDirectory() as home, Server(given(values, Path(home))).running():
         for name, times in measure(address, token).items():
-            print(f"{1000 * statistics.median(times):8.1f} ms, median of {len(times):2}  {name}")
+            wall, processor = 1000 * np.median(times, axis=0)
+            print(f"{wall:7.1f} ms, {processor:6.1f} ms of CPU, median of {len(times):2}  {name}")
 
 
 if __name__ == "__main__":

@@ -119,7 +119,9 @@ const HANDLERS = {
 
 async function dial() {
   const { purpose } = STEPS[step()];
-  $("notice").textContent = "";
+  const lacksPin = purpose === "enrol" && pin.length < PIN_LENGTH;
+  $("notice").textContent = lacksPin ? "Key in a PIN of six digits first." : "";
+  if (lacksPin) return;
   [outcome, silentFrames] = [null, 0];
   setCalling(true);
   show("Allow the microphone if the browser asks.");
