@@ -111,8 +111,8 @@ def serving(host: Host) -> Iterator[None]:
         ssl_certfile=settings.tls.certificate if settings.tls else None,
         ssl_keyfile=settings.tls.key if settings.tls else None,
     )
+    configuration.load()
     try:
-        configuration.load()
         listener = socket.create_server(split_address(settings.listen))
     except OSError as error:
         raise PorteroError(f"http: cannot serve on {settings.listen}: {error.strerror}") from None

@@ -27,6 +27,7 @@ from portero.ivr.lines.sip.listener import SipListener
 from portero.ivr.lines.takeover import Takeovers
 from portero.ivr.media import MediaResources
 from portero.replay.recording import Recorder
+from portero.server.checks import check_settings
 from portero.server.listeners import answers_sip, stream_listeners
 from portero.server.metrics import Metrics
 
@@ -38,7 +39,7 @@ _TO_FETCH_OUTCOME: Seconds = 2  # a dialplan asks the API only after its call ha
 class Server:
     def __init__(self, settings: Settings, engines: Engines | None = None) -> None:
         """Wrong settings are refused before a store is made or a call is answered."""
-        settings.check_secrets()
+        check_settings(settings)
         with_sip = answers_sip(settings)
         self.media = MediaResources.of(settings, engines)
         self._sip = SipListener(settings, self.media, self._take) if with_sip else None
@@ -70,10 +71,11 @@ class Server:
     def __str__(self) -> str:
         """What it listens on."""
         sip, http = self.services.settings.sip, self.services.settings.http
+        url = http.listen and f"{'https' if http.tls else 'http'}://{http.listen}"
         parts = [
             f"{sip.lines} lines at sip:portero@{sip.listen}" if self._sip else None,
             *map(str, self._streams),
-            http.listen and f"the API at {'https' if http.tls else 'http'}://{http.listen}/docs",
+            url and f"the API at {url}/docs; the console at {url}/console",
         ]
         return "; ".join(filter(None, parts))
 

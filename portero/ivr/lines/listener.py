@@ -6,7 +6,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from portero.codecs.audio import Seconds
@@ -39,7 +39,7 @@ class StreamListener:
         self._name, self._make, self._take = name, make, take
         self.address, self.lines = settings.listen, settings.calls
         tls = settings.tls if isinstance(settings, WebSocketSettings) else None
-        self._tls = _tls_context(name, tls) if tls else None
+        self._tls = _tls_context(tls) if tls else None
         self._lock = threading.Lock()
         self._peers: dict[Connection, float] = {}
         """Those without a call, and when each connected."""
@@ -151,9 +151,7 @@ def free_address() -> str:
         return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
-def _tls_context(name: str, tls: Tls) -> ssl.SSLContext:
+def _tls_context(tls: Tls) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    with suppress(OSError):
-        context.load_cert_chain(tls.certificate, tls.key)
-        return context
-    raise PorteroError(f"{name}: {tls.certificate} and {tls.key} are not a certificate and its key")
+    context.load_cert_chain(tls.certificate, tls.key)
+    return context
