@@ -20,8 +20,9 @@ from portero.config.sources import load
 from portero.ivr.lines.listener import free_address
 from portero.ivr.lines.sip.addresses import free_ports
 from portero.server.trial.line import PAGE
+from portero.simulation.load.phone import Phone
 from tests.browser import converse, opened
-from tests.callers import GET_IN, PIN, ring
+from tests.callers import PIN, ring
 from tests.peers import App, call
 from tests.sites import SECRET, TWILIO_TOKEN, TWILIO_URL, Api, RealSpeech, site, synthetic
 from tests.support import ROOT, eventually, needs_sip
@@ -51,11 +52,16 @@ def with_real_speech(api, speak, calls):
 def test_a_voice_enrols_over_http_and_gets_in_on_every_line(engines, corpus, neural):
     speak, sip = RealSpeech(corpus), f"127.0.0.1:{free_ports(1)[0]}"
     bank = serving(partial(http.server.SimpleHTTPRequestHandler, directory=PAGE))
-    settings = {"sip": {"listen": sip}, "lines": {"browser": {"origins": [bank.url]}}}
+    settings = {
+        "sip": {"listen": sip, "trusted": ["127.0.0.1/32"]},
+        "lines": {"browser": {"origins": [bank.url]}},
+    }
     with bank, site(engines, **settings) as server, opened(f"{bank.url}/call.js") as page:
 
         def by_sip(voice):
-            ring(sip, GET_IN + ", hang up" * (voice != "jackson"), voice=voice, splicer=speak)
+            phone = Phone(sip)
+            assert phone.invite(headers="X-Portero-Account: 1001\r\n") == 200
+            ring(sip, f"say: {PIN}, repeat", phone, voice=voice, splicer=speak)
             eventually(lambda: not server.calls())
 
         def by_stand_in(line, voice):
