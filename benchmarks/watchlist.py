@@ -7,6 +7,7 @@ python -m benchmarks.watchlist CORPUS
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ def measure(root: Path, name: str, accounts: int, listed: int) -> tuple[list[boo
     first = {each.speaker: each for each in reversed(everyone)}
     members = {who: verifier.member(verifier.enrol(*each.takes)) for who, each in first.items()}
     rng, found, mistaken = np.random.default_rng(0), list[bool](), list[bool]()
+    pairs = Counter[str]()
     for _ in range(_SPLITS):
         speakers = rng.permutation(sorted(first)).tolist()
         site = verifier.site({who: members[who] for who in speakers[:accounts]})
@@ -44,8 +46,10 @@ def measure(root: Path, name: str, accounts: int, listed: int) -> tuple[list[boo
                 match = voices.find(pooled(attempt), site, REFERENCE_RATE)
                 if sitting.speaker not in chosen:
                     mistaken.append(match is not None)
+                    pairs.update([" and ".join(sorted([match, sitting.speaker]))] if match else [])
                 elif sitting is not first[sitting.speaker]:
                     found.append(match == sitting.speaker)
+    print("Most often mistaken:", pairs.most_common(2), file=sys.stderr)
     return found, mistaken
 
 

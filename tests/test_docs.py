@@ -22,7 +22,7 @@ from tests.callers import PIN, enrol_at_home
 from tests.support import ROOT, portero
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TESTED_ELSEWHERE = ("serve", "demo", "bench", "evaluate", "calibrate")
+TESTED_ELSEWHERE = ("try", "serve", "demo", "bench", "evaluate", "calibrate")
 
 
 def blocks(page, kind):

@@ -34,7 +34,7 @@ class SqliteStore:
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 if not path.exists():
                     path.touch(0o600)
-            self._db = sqlite3.connect(path or ":memory:", _WAIT, check_same_thread=False)
+            self._db = sqlite3.connect(path or ":memory:", timeout=_WAIT, check_same_thread=False)
             self._db.executescript(_SET_UP)
             self._inode = path.stat().st_ino if path else 0
         weakref.finalize(self, _close, self._db, self._lock)
