@@ -1,4 +1,4 @@
-"""Replays, near misses and borrowed PINs, on real speech spliced from FSDD's test speakers.
+"""Playbacks, near misses and borrowed PINs, on real speech spliced from FSDD's test speakers.
 
 python -m benchmarks.attacks CORPUS
 """
@@ -35,7 +35,7 @@ class Bench:
         self.shares: dict[str, list[bool]] = defaultdict(list)
 
     def say(self, speaker: str, digits: str, take: int) -> Audio:
-        """With pauses that never vary, which is the hardest case for the replay guard."""
+        """With pauses that never vary, which is the hardest case for the freshness check."""
         words = (
             read(self._folder / speaker / f"{digit}_{speaker}_{take}.flac") for digit in digits
         )
@@ -52,7 +52,7 @@ class Bench:
             self._recogniser.read(posteriors, language("en").grammar, len(pin)).readings
         )
 
-    def replays(self, speaker: str, pin: str) -> None:
+    def playbacks(self, speaker: str, pin: str) -> None:
         takes = [self.say(speaker, pin, take) for take in range(TAKES)]
         fingerprinters = [
             freshness.Fingerprinter(Channel((codec("ulaw"),)).through(take)) for take in takes
@@ -60,7 +60,7 @@ class Bench:
         prints = [fingerprinter.fingerprint() for fingerprinter in fingerprinters]
         for index, take in enumerate(takes):
             others = prints[:index] + prints[index + 1 :]
-            self.shares["honest takes refused as replays"].append(
+            self.shares["honest takes refused as reused audio"].append(
                 fingerprinters[index].repeats(others)
             )
             late = np.pad(take, (int(self.rng.integers(2000)), 800))
@@ -72,10 +72,10 @@ class Bench:
                 ),
             }
             for how, copy in copies.items():
-                refused = freshness.Fingerprinter(copy).repeats([prints[index]])
-                self.shares[f"replays refused, {how}"].append(refused)
+                refused = freshness.Fingerprinter(copy).repeats(prints)
+                self.shares[f"playbacks refused, {how}"].append(refused)
                 stopped = refused or not self.is_heard(pin, copy)
-                self.shares[f"replays refused or not heard as the PIN, {how}"].append(stopped)
+                self.shares[f"playbacks refused or not heard as the PIN, {how}"].append(stopped)
 
     def near_misses(self, speaker: str, pin: str) -> None:
         for take in range(TAKES):
@@ -131,7 +131,7 @@ def main(root: Path) -> None:
     for pin in PINS:
         bench.attempts(verifier, pin)
         for speaker in SPEAKERS:
-            bench.replays(speaker, pin)
+            bench.playbacks(speaker, pin)
             bench.near_misses(speaker, pin)
     for name, happened in sorted(bench.shares.items()):
         print(f"| {name} | {sum(happened)} of {len(happened)} |")

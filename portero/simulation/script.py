@@ -92,7 +92,7 @@ class Step(Section):
 
     interrupt: bool = Field(False, description="Answer while the prompt is still playing.")
     voice: str | None = Field(None, description="Another voice than the call's.")
-    manner: Literal["quiet", "unsure", "replayed"] | None = None
+    manner: Literal["quiet", "unsure", "replayed", "spliced"] | None = None
 
     _line: int = PrivateAttr(0)
 

@@ -72,7 +72,7 @@ def verifier() -> SpeakerVerifier:
 
 @dataclass(frozen=True)
 class _Label:
-    """Stands for a take's fingerprint."""
+    """Stands for a fingerprint: the serial number of each word's take."""
 
     label: bytes
 
@@ -80,7 +80,7 @@ class _Label:
         return self.label
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
-        return self.label in fingerprints
+        return not set(self.label.split()).isdisjoint(b" ".join(fingerprints).split())
 
 
 @functools.lru_cache(1000)
@@ -96,6 +96,7 @@ class TextEvidence:
     def __init__(self) -> None:
         self._takes = itertools.count()
         self._last: dict[tuple[str, str], bytes] = {}
+        self._last_take: dict[tuple[str, str], bytes] = {}
 
     def __call__(
         self, text: str, voice: str, grammar: Grammar, length: int | None, manner: str | None = None
@@ -104,7 +105,11 @@ class TextEvidence:
         readings = {digits: 0} if digits.isdecimal() else grammar.readings(text.lower().split())
         ranked = sorted(readings, key=lambda each: (len(each) != length, readings[each]))
         if manner != "replayed" or (voice, text) not in self._last:
-            self._last[voice, text] = b"%d" % next(self._takes)
+            words = list(digits) if digits.isdecimal() else [text]
+            for word in words:
+                if manner != "spliced" or (voice, word) not in self._last_take:
+                    self._last_take[voice, word] = b"%d" % next(self._takes)
+            self._last[voice, text] = b" ".join(self._last_take[voice, word] for word in words)
         return Evidence(
             Recognition(tuple(Reading(each, 10) for each in ranked[:1]), 1),
             _posteriors(voice if text == "name" else text),

@@ -4,12 +4,12 @@ import functools
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from portero.codecs.audio import RATE, Audio, at_level, silence, trimmed
 from portero.codecs.files import SUFFIXES, read
 from portero.errors import PorteroError
 from portero.languages.language import Language
+from portero.simulation.intonation import varied
 
 SLOT = RATE
 """A shipped voice is one file: 0 to 9 twice over, a second for each, and then a name."""
@@ -19,21 +19,25 @@ Clips = dict[str, list[Audio]]
 
 
 class Splicer:
-    def __init__(self, language: Language, folder: Path, seed: int = 0) -> None:
-        """`folder` is the script's, in which the tester's own voices are looked for."""
+    def __init__(self, language: Language, folder: Path, seed: int | None = 0) -> None:
+        """`folder` is the script's, in which the tester's own voices are looked for.
+
+        The same seed gives the same audio, so pass None for accounts that outlive this process.
+        """
         self._language, self._folder = language, folder
         self._rng = np.random.default_rng(seed)
-        self._last: dict[tuple[str, str], Audio] = {}
+        self._last_utterance: dict[tuple[str, str], Audio] = {}
+        self._last_take: dict[tuple[str, str], Audio] = {}
 
     def __call__(self, text: str, voice: str, manner: str | None = None) -> Audio:
-        if manner != "replayed" or (voice, text) not in self._last:
-            clips = self.clips(voice)
+        """`replayed` reuses the last audio of this text, and `spliced` that of each digit."""
+        audio = self._last_utterance.get((voice, text)) if manner == "replayed" else None
+        if audio is None:
             words = ["name"] if text == "name" else text.replace(" ", "")
-            parts = [part for word in words for part in self._take(clips[word])]
-            self._last[voice, text] = at_level(np.concatenate(parts[:-1]), -22)
-        return (
-            at_level(self._last[voice, text], -58) if manner == "quiet" else self._last[voice, text]
-        )
+            takes = [self._take(word, voice, reused=manner == "spliced") for word in words]
+            parts = [part for take in takes for part in (take, self._pause())]
+            audio = self._last_utterance[voice, text] = at_level(np.concatenate(parts[:-1]), -22)
+        return at_level(audio, -58) if manner == "quiet" else audio
 
     def clips(self, voice: str) -> Clips:
         if (self._folder / voice).is_dir():
@@ -46,13 +50,16 @@ class Splicer:
             )
         return _shipped(files[voice])
 
-    def _take(self, takes: list[Audio]) -> tuple[Audio, Audio]:
-        audio = takes[self._rng.integers(len(takes))]
-        start, end = self._rng.uniform(0.93, 1.07, 2)  # the pace, and with it the pitch, glides
-        places = np.cumsum(np.linspace(start, end, round(2 * len(audio) / (start + end))))
-        fine = soxr.resample(audio, RATE, 4 * RATE)
-        glided = np.interp(4 * places, np.arange(len(fine)), fine).astype(np.float32)
-        return glided, silence(self._rng.uniform(0.03, 0.27))
+    def _take(self, word: str, voice: str, *, reused: bool) -> Audio:
+        take = self._last_take.get((voice, word)) if reused else None
+        if take is None:
+            clips = self.clips(voice)[word]
+            take = varied(clips[self._rng.integers(len(clips))], self._rng)
+            self._last_take[voice, word] = take
+        return take
+
+    def _pause(self) -> Audio:
+        return silence(self._rng.uniform(0.03, 0.27))
 
 
 @functools.cache

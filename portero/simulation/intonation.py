@@ -1,0 +1,45 @@
+"""A new take of a recorded word: the same voice, with another pitch contour and timing."""
+
+import numpy as np
+import soxr
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy import ndimage, signal
+
+from portero.codecs.audio import RATE, Audio, Seconds
+
+# Set on the shipped voices and two of FSDD's. With slower turns, two takes of a word now and then
+# get much the same contour, and the freshness check rightly takes one for a copy of the other.
+_TURN: Seconds = 0.015
+_WANDER, _OFFSET = 0.1, 0.02  # of the pace: the most at each turn, and for the whole word
+
+_STFT = signal.ShortTimeFFT(signal.windows.hann(256, sym=False), 64, RATE)
+_SMOOTHING = 2.75  # bins: enough to blur the harmonics into an envelope
+_FINER = 4
+
+Numbers = NDArray[np.float64]
+
+
+def varied(word: Audio, rng: Generator) -> Audio:
+    """Read at a pace that wanders, which moves the pitch with it."""
+    word = np.pad(word, (0, max(_STFT.m_num - len(word), 0)))
+    samples, turn = np.arange(2 * len(word)), _TURN * RATE
+    turns = np.arange(-rng.uniform(0, turn), len(samples), turn)
+    contour = rng.uniform(-_WANDER, _WANDER, len(turns)) + rng.uniform(-_OFFSET, _OFFSET)
+    pace = np.exp(np.interp(samples, turns, contour))
+    pace = pace[np.cumsum(pace) < len(word) - 1]
+    fine = soxr.resample(word, RATE, _FINER * RATE)
+    warped = np.interp(_FINER * np.cumsum(pace), np.arange(len(fine)), fine)
+    return _with_formants_restored(warped, pace)
+
+
+def _with_formants_restored(warped: Numbers, pace: Numbers) -> Audio:
+    """The pace moved them too, and they are what makes the voice."""
+    spectra = _STFT.stft(warped)
+    power = ndimage.gaussian_filter1d(np.abs(spectra) ** 2, _SMOOTHING, axis=0, mode="mirror")
+    envelope = np.log(power + 1e-10) / 2
+    moved = np.interp(_STFT.t(len(warped)) * RATE, np.arange(len(pace)), pace)
+    bins, frames = np.indices(envelope.shape)
+    wanted = ndimage.map_coordinates(envelope, [bins * moved, frames], order=1, mode="nearest")
+    gain = np.exp(np.clip(wanted - envelope, -1.5, 1.5))
+    return np.asarray(_STFT.istft(spectra * gain, k1=len(warped)), np.float32)
