@@ -121,7 +121,7 @@ def main(root: Path) -> None:
     bench, lines = Bench(root), itertools.cycle(_OWNERS_LINES)
     for corpus in reuse.CORPORA:
         for recordings in reuse.speakers(root, corpus, tuning=False):
-            for line in itertools.islice(lines, len(_OWNERS_LINES) if corpus == "fsdd" else 1):
+            for line in itertools.islice(lines, 3 if corpus == "fsdd" else 1):
                 bench.account(corpus, recordings, line)
     for name, refused in sorted(bench.refused.items()):
         print(f"| {name} | {sum(refused)} of {len(refused)} | {np.mean(refused):.1%} |")

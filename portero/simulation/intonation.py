@@ -8,10 +8,10 @@ from scipy import ndimage, signal
 
 from portero.codecs.audio import RATE, Audio, Seconds
 
-# Set on the shipped voices and two of FSDD's. With slower turns, two takes of a word now and then
-# get much the same contour, and the freshness check rightly takes one for a copy of the other.
-_TURN: Seconds = 0.015
-_WANDER, _OFFSET = 0.1, 0.02  # of the pace: the most at each turn, and for the whole word
+# How often the pace turns, and how far: a melody, and a slight jitter. Set on the shipped voices
+# and two of FSDD's. With less, two takes now and then get much the same contour, and the freshness
+# check rightly takes one for a copy. With more, CAM++ takes the voice for another.
+_WANDERS: tuple[tuple[Seconds, float], ...] = ((0.06, 0.06), (0.012, 0.03))
 
 _STFT = signal.ShortTimeFFT(signal.windows.hann(256, sym=False), 64, RATE)
 _SMOOTHING = 2.75  # bins: enough to blur the harmonics into an envelope
@@ -23,14 +23,16 @@ Numbers = NDArray[np.float64]
 def varied(word: Audio, rng: Generator) -> Audio:
     """Read at a pace that wanders, which moves the pitch with it."""
     word = np.pad(word, (0, max(_STFT.m_num - len(word), 0)))
-    samples, turn = np.arange(2 * len(word)), _TURN * RATE
-    turns = np.arange(-rng.uniform(0, turn), len(samples), turn)
-    contour = rng.uniform(-_WANDER, _WANDER, len(turns)) + rng.uniform(-_OFFSET, _OFFSET)
-    pace = np.exp(np.interp(samples, turns, contour))
+    pace = np.exp(sum(_contour(2 * len(word), *each, rng) for each in _WANDERS))
     pace = pace[np.cumsum(pace) < len(word) - 1]
     fine = soxr.resample(word, RATE, _FINER * RATE)
     warped = np.interp(_FINER * np.cumsum(pace), np.arange(len(fine)), fine)
     return _with_formants_restored(warped, pace)
+
+
+def _contour(samples: int, turn: Seconds, most: float, rng: Generator) -> Numbers:
+    turns = np.arange(-rng.uniform(0, turn), samples / RATE + turn, turn) * RATE
+    return np.asarray(np.interp(np.arange(samples), turns, rng.uniform(-most, most, len(turns))))
 
 
 def _with_formants_restored(warped: Numbers, pace: Numbers) -> Audio:

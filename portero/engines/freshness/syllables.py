@@ -19,15 +19,15 @@ Indices = NDArray[np.int_]
 Numbers = NDArray[np.float64]
 
 # From `python -m training.freshness`, in the order of `Syllables._cues`.
-WEIGHTS = np.array([21.5, -36.05, -4.43, -2.09, 1.5, -7.65])
-BIAS, THRESHOLD = -4.67, -1.01
+WEIGHTS = np.array([21.72, -36.71, -4.37, -2.1, 1.54, -7.81])
+BIAS, THRESHOLD = -4.73, -0.77
 
 # Like every constant below, set on the same tuning speakers.
 _FLOOR = -2  # log odds: a new syllable counts only so much against the old ones beside it
 _STRAY = 3  # log odds: the cost of needing another change of pitch than the other syllables
 _BEST_RIVALS = 0.33  # so that a syllable which is stored several times cannot hide behind itself
 
-_MOST_SYLLABLES, _CANDIDATES = 16, 14
+_FEWEST_SYLLABLES, _MOST_SYLLABLES, _CANDIDATES = 4, 16, 14
 _PITCHES = np.exp(np.linspace(-0.056, 0.056, 17))
 _UNCHANGED = len(_PITCHES) // 2
 _TEMPOS, _SHIFTS = np.repeat([0.95, 1, 1.05], 3), np.tile([-1, 0, 1], 3)
@@ -53,7 +53,8 @@ class Matches:
         """Of reused audio. One sure syllable gives much, and so do several likely ones."""
         strays = np.abs(self.pitches - np.arange(len(_PITCHES))[:, None, None]) > 1
         log_odds = (self.cues @ weights + bias - _STRAY * strays).max(axis=2)
-        return float(np.logaddexp(log_odds, _FLOOR).sum(axis=1).max())
+        missing = max(_FEWEST_SYLLABLES - len(self.cues), 0)  # these count as new
+        return float(np.logaddexp(log_odds, _FLOOR).sum(axis=1).max()) + missing * _FLOOR
 
 
 class Syllables:
@@ -129,8 +130,10 @@ def _centres(loudness: Floats) -> Indices:
     """The frame in the middle of each of the loudest syllables."""
     smooth = uniform_filter1d(loudness, 9)
     padded = np.pad(smooth, 1, constant_values=smooth.min() - 1)
-    peaks = find_peaks(padded, height=smooth.max() - 4, distance=25, prominence=0.5)[0] - 1
-    peaks = peaks[np.argsort(-smooth[peaks])[:_MOST_SYLLABLES], None]
+    peaks = find_peaks(padded, height=smooth.max() - 8, distance=25, prominence=0.5)[0] - 1
+    peaks = peaks[np.argsort(-smooth[peaks])[:_MOST_SYLLABLES]]
+    # Not measured from the loudest, or one click or shout would hide all the rest.
+    peaks = peaks[smooth[peaks] >= smooth[peaks[:_FEWEST_SYLLABLES]].min() - 2.5, None]
     near = np.clip(peaks + np.arange(-10, 11), 0, len(smooth) - 1)
     weights = np.maximum(loudness[near] - smooth[peaks] + 3, 1e-3)
     centres: Indices = np.rint(np.average(near, axis=1, weights=weights)).astype(int)

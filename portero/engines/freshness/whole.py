@@ -20,7 +20,8 @@ _ASIDE = 5  # frames
 
 
 def is_copy(harmonics: Harmonics, stored: Moments, snr: Decibels) -> bool:
-    return likeness(harmonics, stored) > float(np.interp(snr, _SNRS, _SAME))
+    same = float(np.interp(snr, _SNRS, _SAME))
+    return len(stored.frames) >= 2 * _PARTS and likeness(harmonics, stored) > same
 
 
 def likeness(harmonics: Harmonics, stored: Moments) -> float:
