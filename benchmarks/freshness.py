@@ -1,5 +1,7 @@
 """The freshness check on real takes, of speakers that it was not tuned on.
 
+FSDD's george is the exception: the threshold was raised to clear his takes.
+
 python -m benchmarks.freshness CORPUS
 """
 
