@@ -9,6 +9,7 @@ import yaml
 from portero.accounts.repository import AccountRepository
 from portero.config.settings import DialogueSettings
 from portero.config.sources import load
+from portero.ivr.lines.line import HungUp
 from portero.languages.language import language
 from portero.simulation.audio import AudioRunner, spotter_for
 from portero.simulation.audio_caller import AudioCaller
@@ -87,12 +88,30 @@ def pin_was_understood(repository, account):
     return ended.details.get("pin_score") is not None
 
 
-def audio_caller(steps, voice="alto", notes=None, splicer=None, spotter=None):
+class Lingering(AudioCaller):
+    """Stays on the line after the last step, until something has happened or for 30 s."""
+
+    def __init__(self, until, *arguments):
+        super().__init__(*arguments)
+        self._until, self._frames_left = until, 1500
+
+    def __call__(self, frame):
+        try:
+            return super().__call__(frame)
+        except HungUp:
+            self._frames_left -= 1
+            if self._until() or self._frames_left < 0:
+                raise
+        return None
+
+
+def audio_caller(steps, voice="alto", notes=None, splicer=None, spotter=None, until=lambda: True):
     caller = ScriptedCaller(
         call(steps, voice=voice, patient=True), notes or ScriptContext(), lambda step: None
     )
     splicer = splicer or Splicer(language("en"), Path(), seed=id(caller))
-    return caller, AudioCaller(caller, spotter or spotter_for(DialogueSettings(), "en"), splicer)
+    spotter = spotter or spotter_for(DialogueSettings(), "en")
+    return caller, Lingering(until, caller, spotter, splicer)
 
 
 def phone_of(account, address, kind=Phone, dialled="en", **passed):

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from select import select
 
 import numpy as np
 import pytest
@@ -62,7 +63,8 @@ def test_a_real_voice_enrols_and_gets_in_after_a_restart_and_another_does_not(co
         Serving("--log-level", "debug", **SHORT_CALLS) as first,
         Baresip("audio_codecs=PCMA;dtmfmode=info") as phone,
     ):
-        assert "enrolled" in dial(first, phone, FROM_THE_CODE, passed=";purpose=enrol")
+        dial(first, phone, FROM_THE_CODE, passed=";purpose=enrol")
+    assert first.said('"enrolled"')
     with Serving("--log-level", "debug", **SHORT_CALLS) as second, Baresip() as phone:
         assert "granted" in dial(second, phone, FROM_THE_PIN)
         assert "denied" in dial(second, phone, f"{FROM_THE_PIN}, hang up", voice="theo")
@@ -102,7 +104,8 @@ def test_baresip_cannot_hold_a_token_in_a_referral_and_is_bridged(service, engin
         Serving(PORTERO_ROUTE__SERVICE=service.address, **SHORT_CALLS) as server,
         Baresip() as phone,
     ):
-        phone.call(f"sip:en;account=1001@{server.address}", audio_caller(FROM_THE_PIN)[1])
+        _, caller = audio_caller(FROM_THE_PIN, until=lambda: select([service.stdout], [], [], 0)[0])
+        phone.call(f"sip:en;account=1001@{server.address}", caller)
         assert service.next() == "let in 1001"
 
 

@@ -101,6 +101,15 @@ def test_each_key_counts_once_however_it_is_sent(lines, press):
     assert call.keys == "1007*#"
 
 
+def test_keys_that_are_sent_all_at_once_each_count(lines):
+    with lines.call() as (phone, call):
+        assert_audio_both_ways(phone, call)
+        for key in "10001#":
+            phone.press(key)
+        talk_until(phone, lambda _: "#" in call.keys)
+    assert call.keys == "10001#"
+
+
 @pytest.mark.parametrize("kind", [Phone, BehindNat])
 def test_a_call_is_held_and_resumed_on_another_port(lines, kind):
     with lines.call(kind(lines.address)) as (phone, call):

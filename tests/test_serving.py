@@ -3,6 +3,7 @@
 import functools
 import os
 import resource
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -110,11 +111,16 @@ def test_a_granted_call_reaches_the_service_by_refer_or_by_a_bridge_and_its_toke
     service,
 ):
     enrol_at_home(accounts(2))
+    said = []
+    threading.Thread(target=said.extend, args=[map(str.strip, service.stdout)], daemon=True).start()
     with Serving(PORTERO_ROUTE__SERVICE=service.address, **SHORT_CALLS) as server:
+        refuses_refer = phone_of(1002, server.address)
         pbx = phone_of(1001, server.address, FollowsRefer, reference="order%207")
         heard = side_by_side(
-            lambda: ring(server.address, FROM_THE_PIN, pbx),
-            lambda: ring(server.address, FROM_THE_PIN, phone_of(1002, server.address)),
+            lambda: ring(server.address, FROM_THE_PIN, pbx, until=lambda: False),
+            lambda: ring(
+                server.address, FROM_THE_PIN, refuses_refer, until=lambda: "let in 1002" in said
+            ),
         )
     assert all("granted" in each for each in heard)
     assert pbx.received("BYE")
@@ -122,7 +128,7 @@ def test_a_granted_call_reaches_the_service_by_refer_or_by_a_bridge_and_its_toke
     assert (claims["reference"], claims["sip_call_id"]) == ("order 7", pbx.call_id)
     stolen = f"X-Portero-Token: {pbx.token}\r\n"
     assert status(service.address.partition("@")[2], "", stolen) == 403
-    said = [service.stdout.readline().strip() for _ in range(3)]
+    eventually(lambda: len(said) == 3)
     assert sorted(said) == ["let in 1001", "let in 1002", "turned away: used before"]
 
 

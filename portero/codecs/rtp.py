@@ -40,7 +40,7 @@ def signed(difference: int, bits: int) -> int:
 class KeyDetector:
     """Finds each press once, whichever of its packets come, in whatever order.
 
-    Sequence numbers play no part, and a relay may have given each packet its own timestamp.
+    A stream may begin at any sequence number, and a relay may restamp each packet.
     """
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class KeyDetector:
         """The key, if this packet is the first of a press."""
         if len(event.payload) < 4 or event.payload[0] >= len(KEYS):
             return ""
-        for index, (first, latest) in enumerate(self._presses):
+        for index, (first, latest) in reversed(list(enumerate(self._presses))):
             if _belongs(event, first, latest):
                 if _duration(event) >= _duration(latest):
                     self._presses[index] = first, event
@@ -62,9 +62,11 @@ class KeyDetector:
 def _belongs(event: RtpPacket, first: RtpPacket, latest: RtpPacket) -> bool:
     if (event.ssrc, event.payload[0]) != (first.ssrc, first.payload[0]):
         return False
-    begins_again = _is_end(latest) and not _is_end(event)  # a test tool replays one recording
-    if event.time - latest.time > (_LATE if begins_again else _LONGEST_GAP):
+    if event.time - latest.time > _LONGEST_GAP:
         return False
+    if _is_end(latest) and not _is_end(event):  # a late packet, or the same key again
+        was_sent_before = signed(event.sequence - latest.sequence, 16) < 0
+        return was_sent_before and event.time - latest.time < _LATE
     if (step := signed(event.timestamp - latest.timestamp, 32)) > 0:
         growth = _duration(event) - _duration(latest)
         return (growth > 0 and not _is_end(latest)) or (growth >= 0 and step < _SAME_PRESS)
