@@ -40,8 +40,8 @@ START = {
         spread=0.03,
         margin=0.08,
         floor=0.11,
-        ceiling=0.32,
-        same_person=(0.3, 0.5),
+        ceiling=0.33,
+        same_person=(0.33, 0.55),
         synthetic=(0.11, 0.15),
         half_length=5,
         prior=(0.23, 0.23),
@@ -51,7 +51,8 @@ START = {
     ),
 }
 _SITES = (10, 20, 60)
-_AIM = 0.5 * REFERENCE_RATE  # the rest is for populations that are harder than these
+# Of the rate. The rest is for harder populations, which the GMM's threshold follows less well.
+_AIMS = {"campp": 0.5, "gmm": 0.25}
 _OWNERS_WEIGHT = 0.05  # the fit matters most near the threshold, where impostors are rare
 _NO_TRIALS: Floats = np.zeros(0, np.float32)
 _ONE_PERSON = {"06", "11"}  # these two of the Arabic corpus score as one person does
@@ -77,8 +78,8 @@ def fit(root: Path, name: str, populations: Sequence[str]) -> Calibration:
     """Each population counts the same, so that a small and hard one is not drowned."""
     start, every = START[name], [_trials(root, name, each) for each in populations]
     large = [each for each in every if each.impostors.size]
-    rise = _reached([each.impostors for each in large], _AIM)
-    least = _reached([each.first_impostors for each in every], REFERENCE_RATE)
+    rise = _reached([each.impostors for each in large], _AIMS[name] * REFERENCE_RATE)
+    least = _reached([each.first_impostors for each in every], 2 * _AIMS[name] * REFERENCE_RATE)
     slope, offset = _likelihood_ratio(large)
     fitted = {
         "margin": round(start.margin + rise, 3),

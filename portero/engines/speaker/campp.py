@@ -1,6 +1,7 @@
 """The neural speaker verifier: CAM++, adapted to telephone speech."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from portero.codecs.audio import Audio, duration
 from portero.engines import hub
 from portero.engines.activity import Speech
-from portero.engines.speaker.scoring import CosineVerifier
+from portero.engines.speaker.scoring import CosineVerifier, Line
 from portero.engines.spectra import Floats, emphasised, mel_filters, power_spectra, unit
 
 MODEL = hub.Model(
@@ -57,6 +58,8 @@ class NeuralVerifier(CosineVerifier):
     Whitening them, removing the site's mean and adding the GMM's score all help within one sitting,
     and do not help across two.
     """
+
+    lines: Mapping[Line, float] = {"babble": 0.3}
 
     def __init__(self, network: Network) -> None:
         self._network = network

@@ -1,10 +1,13 @@
 """The built-in speaker verifier: how far a voice lies from each mean of a background GMM."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from portero.engines.activity import Speech
 from portero.engines.speaker.cepstra import voice_cepstra
 from portero.engines.speaker.gmm import Gmm
+from portero.engines.speaker.scoring import Line
 from portero.engines.spectra import Floats, unit
 
 # Chosen across codecs, on all the corpora of training/populations.py together.
@@ -18,6 +21,7 @@ class GmmVerifier:
 
     model = "gmm-1"
     keeps_takes = False
+    lines: Mapping[Line, float] = {"babble": 0.2, "gsm": 0.3, "amr-7.4": 0.3}
 
     def __init__(self, background: Gmm) -> None:
         self._gmm = background

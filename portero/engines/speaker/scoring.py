@@ -1,8 +1,9 @@
 """What a verifier must offer, and the one way in which its vectors are scored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,8 @@ USUAL_ENROLMENT: Seconds = 12
 USUAL_TEST: Seconds = 5
 """Of speech without its pauses. Thresholds are for these lengths."""
 
+Line = Literal["babble", "gsm", "amr-7.4"]
+
 
 class Verifier(Protocol):
     @property
@@ -25,6 +28,10 @@ class Verifier(Protocol):
     @property
     def keeps_takes(self) -> bool:
         """Whether its summaries are small enough for a voiceprint to keep one for each take."""
+
+    @property
+    def lines(self) -> Mapping[Line, float]:
+        """The share that a take's copy through each has in a voiceprint. The take has the rest."""
 
     def measure(self, speech: Speech) -> Floats:
         """A summary, which is what a voiceprint keeps. Summaries can be added."""
@@ -43,6 +50,7 @@ class CosineVerifier:
     """The base of a verifier whose summaries are embeddings, which need nothing done to them."""
 
     keeps_takes = True
+    lines: Mapping[Line, float] = {}
 
     def vector(self, summary: Floats) -> Floats:
         return unit(summary)
@@ -62,10 +70,8 @@ class SpeakerModel:
     seconds: Seconds
     snr: Decibels
     vector: Floats = field(repr=False)
-    shifted: Floats = field(repr=False)
-    """Copies with the owner's line, accent and words in another voice, as an impostor may have."""
     words: float | None
-    """How much the vector owes to what was said rather than to who said it, if copies show that."""
+    """Its `share_of_words`, if it has the copies that show it."""
 
 
 def score_of(cosines: ArrayLike) -> Floats:

@@ -134,7 +134,7 @@ class SiteTrials:
         nearest = others[np.argsort(-likeness[others], kind="stable")[:_NEIGHBOURS]]
         vectors = np.vstack([model.vector, self.vectors[nearest]])
         scores = self._trials(vectors, np.append(gain, self.gains[nearest]))[0]
-        strangers = np.vstack([vectors[1:], self.backend.shipped, model.shifted])
+        strangers = np.vstack([vectors[1:], self.backend.shipped])
         background = self.backend.verifier.background(model.vector, strangers)
         return Normalisation(background, *self.threshold(model, scores, len(others)))
 

@@ -3,22 +3,18 @@
 import functools
 import logging
 import math
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import soxr
 from numpy.typing import ArrayLike
 
-from portero.codecs.audio import RATE, Audio, Decibels, at_level, duration
-from portero.codecs.catalogue import codec
-from portero.codecs.channel import USUAL_LEVEL, Channel
+from portero.codecs.audio import Audio, Decibels, duration
 from portero.engines import hub
-from portero.engines.activity import speech_in
-from portero.engines.speaker import calibration, campp
+from portero.engines.activity import Speech, speech_in
+from portero.engines.speaker import calibration, campp, copies
 from portero.engines.speaker.calibration import SeedFile
 from portero.engines.speaker.gmm import Gmm
 from portero.engines.speaker.gmm_verifier import GmmVerifier
@@ -44,10 +40,7 @@ from portero.errors import PorteroError
 
 log = logging.getLogger(__name__)
 
-_SHIFTS = (0.88, 1.12)  # of pitch and formants: enough to make another voice
 # Chosen on all the corpora of training/populations.py together.
-_NOISY_SHARE = 0.3  # of a voiceprint
-_NOISY_SNR: Decibels = 14
 _QUIET: Decibels = 30
 _MUCH_NOISIER: Decibels = 12
 _NOISE_GAIN = 0.025  # of a cosine: the best impostors lose this much in speech so much noisier
@@ -97,22 +90,28 @@ class SpeakerVerifier:
         return SpeakerStats(seconds, speech.snr, found if finite else {})
 
     def for_enrolment(self, audio: Audio, stats: SpeakerStats) -> SpeakerStats:
-        """With a copy through a bad line, as some calls will come, and the copies for the prior."""
+        """With what a voiceprint needs of the take's copies."""
         if not stats.summaries:
             return stats
-        line = Channel((codec("gsm"),), _babble(), _NOISY_SNR, seed=zlib.crc32(audio.tobytes()))
-        noisy = self.sample(line.through(at_level(audio, USUAL_LEVEL))).summaries
-        shifted = (soxr.resample(audio, RATE * by, RATE, "MQ") for by in _SHIFTS)
-        rows = [self.sample(copy).summaries for copy in (audio[::-1].copy(), *shifted)]
-        copies = {name: np.array([row[name] for row in rows]) for name in rows[0] if all(rows)}
-        return replace(stats, noisy=noisy, copies=copies)
+        through = functools.cache(lambda line: speech_in(copies.through(line, audio)))
+        blended, altered = {}, {}
+        for name, backend in self.backends.items():
+            plain, shares = stats.summaries[name], backend.verifier.lines
+            if rows := _summaries(backend.verifier, [through(line) for line in shares]):
+                changes = np.array(list(shares.values()), np.float32)
+                blended[name] = plain + np.tensordot(changes, np.array(rows) - plain, 1)
+            if len(set(backend.calibration.prior)) > 1 and (
+                rows := _summaries(backend.verifier, [*map(speech_in, copies.altered(audio))])
+            ):
+                altered[name] = np.array(rows)
+        return replace(stats, blended=blended, copies=altered)
 
     def enrol(self, *takes: SpeakerStats) -> Voiceprint:
         whole, rows = pooled(takes), {}
         if not (names := [name for name in self.names if name in whole.summaries]):
             raise PorteroError("there is no speech to enrol")
         for name in names:
-            rows[name] = np.array([_with_noise(take, name) for take in takes if take.summaries])
+            rows[name] = np.array([(t.summaries | t.blended)[name] for t in takes if t.summaries])
             if not self.backends[name].verifier.keeps_takes:
                 rows[name] = rows[name].sum(axis=0, keepdims=True)
         return Voiceprint(
@@ -158,15 +157,12 @@ class SpeakerVerifier:
 
     def _model(self, voiceprint: Voiceprint, name: str) -> SpeakerModel:
         vector_of, occasions = self.backends[name].verifier.vector, voiceprint.occasions_of(name)
-        vector = vector_of(voiceprint.summary(name))
-        shifted, words = np.zeros((0, len(vector)), np.float32), None
+        words = None
         if name in voiceprint.copies:
-            copies = np.array([vector_of(each) for each in voiceprint.copies[name]])
-            scores = score_of(copies @ vector_of(occasions[0].takes[name].sum(axis=0)))
-            # A shifted copy keeps the words and loses the voice. A backward one does the opposite.
-            shifted, words = copies[1:], float(scores[1:].mean() - scores[0] / 2)
+            altered = np.array([vector_of(each) for each in voiceprint.copies[name]])
+            words = copies.share_of_words(vector_of(occasions[0].takes[name].sum(axis=0)), altered)
         seconds, snr = sum(each.seconds for each in occasions), min(each.snr for each in occasions)
-        return SpeakerModel(name, seconds, snr, vector, shifted, words)
+        return SpeakerModel(name, seconds, snr, vector_of(voiceprint.summary(name)), words)
 
 
 @dataclass(frozen=True)
@@ -208,14 +204,11 @@ class Claim:
         return own.llr_at_threshold + own.llr_slope * (score - self.normalisation.expected)
 
 
-def _with_noise(take: SpeakerStats, name: str) -> Floats:
-    plain = take.summaries[name]
-    return plain + np.float32(_NOISY_SHARE) * (take.noisy.get(name, plain) - plain)
-
-
-@functools.cache
-def _babble() -> Audio:
-    return np.asarray(np.load(hub.WEIGHTS / "voices.npz")["babble"], np.float32)
+def _summaries(verifier: Verifier, speeches: list[Speech]) -> list[Floats]:
+    """None at all, if any is too short to measure."""
+    if any(duration(each.alone) < LEAST_SPEECH for each in speeches):
+        return []
+    return [verifier.measure(each) for each in speeches]
 
 
 def _neural_model() -> Path | None:

@@ -26,13 +26,13 @@ class SpeakerStats:
     snr: Decibels
     summaries: Summaries = field(repr=False)
     """Empty if there was too little speech, or anything in it was not a number."""
-    noisy: Summaries = field(default_factory=dict, repr=False)
-    """For an enrolment: the same of a copy that has been through a bad line."""
+    blended: Summaries = field(default_factory=dict, repr=False)
+    """For an enrolment: the same, mixed with those of its copies through other lines."""
     copies: Summaries = field(default_factory=dict, repr=False)
-    """For an enrolment: rows for a copy that is played backwards, and for two in other voices."""
+    """For an enrolment: a row for each of its `altered` copies, where the prior goes by them."""
 
     def dump(self) -> bytes:
-        arrays = _flat(summaries=self.summaries, noisy=self.noisy, copies=self.copies)
+        arrays = _flat(summaries=self.summaries, blended=self.blended, copies=self.copies)
         return safetensors.numpy.save(arrays | {"quality": np.array([self.seconds, self.snr])})
 
     @classmethod
@@ -52,7 +52,7 @@ def pooled(utterances: Iterable[SpeakerStats]) -> SpeakerStats:
         seconds,
         sum(min(each.snr, 35) * each.seconds for each in usable) / seconds,
         _added([each.summaries for each in usable]),
-        _added([each.noisy for each in usable if each.noisy]),
+        _added([each.blended for each in usable if each.blended]),
         _added([each.copies for each in usable if each.copies]),
     )
 
