@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from portero.auth.evidence import Engines
 from portero.auth.fusion import PIN_NOT_ASKED, decide
 from portero.auth.services import Services
@@ -15,6 +17,7 @@ from portero.engines.speaker.voiceprint import SpeakerStats, pooled
 from portero.errors import BadInput
 
 _MOST_SPEECH = 60 * RATE  # samples; more would not change a score
+_TAKE = 3 * RATE  # as in a call, which is what the prior was set for
 _EXCERPT = 5 * RATE  # enough to tell speech from noise
 _FEWEST_PHONES = 1.2  # a second
 
@@ -55,5 +58,9 @@ def free_speech(engines: Engines, audio: Audio, *, enrolling: bool = False) -> S
         return pooled([])
     if len(audio) > _MOST_SPEECH:
         audio = sound[:_MOST_SPEECH]
-    stats = engines.verifier.sample(audio)
-    return engines.verifier.for_enrolment(audio, stats) if enrolling else stats
+    verifier = engines.verifier
+    if not enrolling:
+        return verifier.sample(audio)
+    count = round(min(len(sound), _MOST_SPEECH) / _TAKE)
+    takes = np.array_split(sound[:_MOST_SPEECH], count) if count > 1 else [audio]
+    return pooled(verifier.for_enrolment(take, verifier.sample(take)) for take in takes)
