@@ -95,6 +95,13 @@ def second_occasion(population: Population, verifier: SpeakerVerifier, size: int
     )
 
 
+def among_strangers(population: Population, strangers: Population) -> None:
+    """The owner's impostors share a room and a microphone with few others at the site."""
+    for size in (1, 5, 20):
+        counts = count(population, population.owners(size, strangers.members[:180]))
+        print(f"With {size} among 180 strangers: {np.mean(counts['impostor']):.2%} false accepts")
+
+
 def main(root: Path, name: str = "campp") -> None:
     print(
         "| Population | Accounts | Attempts: owners', impostors' | False accepts: 6 s | An attempt"
@@ -104,6 +111,8 @@ def main(root: Path, name: str = "campp") -> None:
         others = [each for each in POPULATIONS if corpus_of(each) != corpus_of(title)]
         verifier = with_calibration(name, fit(root, name, others))
         by_site(title, population := Population(root, title, verifier))
+        if title == "an4":
+            among_strangers(population, Population(root, "strangers", verifier))
         if population.has_occasions:
             for size in (1, 20):
                 second_occasion(population, verifier, size)

@@ -1,14 +1,14 @@
 """Simulated sites: some of a population have accounts, and the rest are their impostors."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from portero.engines.speaker.site import Site
+from portero.engines.speaker.site import Member, Site
 from portero.engines.speaker.verifier import Claim, SpeakerVerifier
 from portero.engines.speaker.voiceprint import SpeakerStats, Voiceprint, pooled
 from portero.engines.spectra import Floats
@@ -48,16 +48,17 @@ class Population:
             for fact in ("speaker", "sex", "occasion", "pin")
         }
         self._voiceprints = [verifier.enrol(*each.takes) for each in self._sittings]
-        self._members = [verifier.member(each) for each in self._voiceprints]
+        self.members = [verifier.member(each) for each in self._voiceprints]
         self._tests = functools.cache(self._vectors)
 
     def largest_site(self) -> int:
         """A quarter of the speakers are left to be impostors."""
         return len({each.speaker for each in self._sittings}) * 3 // 4
 
-    def owners(self, size: int, verifier: SpeakerVerifier | None = None) -> Iterator[Owner]:
-        """Pass a `verifier` to try another calibration."""
-        verifier, rng = verifier or self._verifier, np.random.default_rng(size)
+    def owners(self, size: int, others: Sequence[Member] = ()) -> Iterator[Owner]:
+        """`others` are further accounts at each site, of people who do not call."""
+        verifier, rng = self._verifier, np.random.default_rng(size)
+        further = {f"other {n}": member for n, member in enumerate(others)}
         speakers = np.array([each.speaker for each in self._sittings])
         own = np.unique(speakers[: len(self.own)])
         count = min(size, _MOST_READERS) if self.has_occasions else size
@@ -66,7 +67,7 @@ class Population:
             chosen = [*rng.permutation(own)[:count], *rng.permutation(np.setdiff1d(speakers, own))]
             sites.append([rng.choice(np.flatnonzero(speakers == each)) for each in chosen[:size]])
         for members in sites:
-            site = verifier.site({str(index): self._members[index] for index in members})
+            site = verifier.site({str(index): self.members[index] for index in members} | further)
             outsiders = ~np.isin(self._facts["speaker"], speakers[members])
             for index in members[:count]:
                 sitting = self._sittings[index]
