@@ -12,13 +12,13 @@ from portero.codecs.audio import RATE
 from portero.codecs.channel import Channel
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask, Prompt
-from portero.dialogs.opening import language_offers
+from portero.dialogs.opening import Language, language_offers
 from portero.dialogs.state import Outcome
 from portero.errors import PorteroError
 from portero.ivr.call import CallResult
 from portero.ivr.media import MediaResources
 from portero.ivr.prompts import Prompts, prompt_ids
-from portero.languages.language import language
+from portero.languages.language import Language, language
 from portero.replay.spotter import Spotter
 from portero.simulation.audio_caller import AudioCaller, ScriptLine
 from portero.simulation.caller import ScriptedCaller
@@ -31,11 +31,12 @@ engines = functools.cache(Engines.load)
 
 class AudioRunner(ScriptRunner):
     title = "as audio"
+    is_seeded = True
 
     def __init__(self, script: Script, path: Path) -> None:
         super().__init__(script, path)
         self.channel = Channel.of(script.channel)
-        self.splicer = Splicer(self.language, path.parent, script.channel.seed)
+        self.splicer = self._new_splicer(self.language)
         self._splicers = {self.language.code: self.splicer}
         voices = {
             step.voice or script.voice_of(call) for call in script.calls for step in call.steps
@@ -68,9 +69,14 @@ class AudioRunner(ScriptRunner):
             if step.press and step.press[0] in menu
         )
         codes = [code] if code else [rules.languages[0], *itertools.islice(picked, len(menu) > 1)]
-        own = Splicer(language(codes[-1], rules.folder), self.path.parent, self.script.channel.seed)
+        own = self._new_splicer(language(codes[-1], rules.folder))
         return AudioCaller(
             caller, spotter_for(rules, *codes), self._splicers.setdefault(codes[-1], own)
+        )
+
+    def _new_splicer(self, spoken_in: Language) -> Splicer:
+        return Splicer(
+            spoken_in, self.path.parent, self.script.channel.seed if self.is_seeded else None
         )
 
     def _open(self) -> Services:

@@ -44,6 +44,7 @@ class RemoteRunner(AudioRunner):
     """The accounts are the tester's own, and the script's settings do not reach the server."""
 
     title = "against a running server"
+    is_seeded = False  # the server remembers the audio of earlier runs
 
     def __init__(self, script: Script, path: Path, address: str = "") -> None:
         super().__init__(script, path)
@@ -100,6 +101,7 @@ class RemoteRunner(AudioRunner):
 
 class SipRunner(RemoteRunner):
     title = "over SIP"
+    is_seeded = True
 
     def __init__(self, script: Script, path: Path) -> None:
         super().__init__(script, path, f"127.0.0.1:{free_ports(1)[0]}")
