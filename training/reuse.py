@@ -48,6 +48,8 @@ def utterances(recordings: Sequence[Recording], rng: Generator) -> list[Said]:
     Single words are spliced into repeats of one PIN and strings of five. Connected speech stays as
     it is, and its words are taken to be of equal length.
     """
+    # One speaker of the Mandarin corpus has every recording twice.
+    recordings = list({read(each.path).tobytes(): each for each in recordings}.values())
     takes = [at_level(trimmed(read(each.path), 35), -26) for each in recordings]
     texts = [each.text or each.digits for each in recordings]
     if any(" " in text for text in texts):

@@ -14,14 +14,14 @@ from portero.engines.freshness.harmonics import BAND, Harmonics, sampled
 # that of copies and of honest takes alike. Set on the tuning speakers.
 _SNRS, _SAME = (14, 24), (0.105, 0.19)
 
-_FEWEST, _MOST = 30, 54  # moments
+_FEWEST, _MOST = 24, 54  # moments; a word or two can match by chance, and is left to `syllables`
 _PARTS, _WORST = 6, 4
 _ASIDE = 5  # frames
 
 
 def is_copy(harmonics: Harmonics, stored: Moments, snr: Decibels) -> bool:
     same = float(np.interp(snr, _SNRS, _SAME))
-    return len(stored.frames) >= 2 * _PARTS and likeness(harmonics, stored) > same
+    return len(stored.frames) >= _FEWEST and likeness(harmonics, stored) > same
 
 
 def likeness(harmonics: Harmonics, stored: Moments) -> float:
@@ -38,6 +38,6 @@ def likeness(harmonics: Harmonics, stored: Moments) -> float:
     # Noise spares the loudest moments. Those that fall outside the utterance count against it.
     loudness = np.pad(harmonics.loudness, span, constant_values=np.inf)[at + frames]
     loudest = np.sort(np.argsort(-loudness)[:_MOST])
-    best = np.resize((aligned[:, at] - 0.3 * aside)[loudest], max(len(loudest), _FEWEST))
+    best = (aligned[:, at] - 0.3 * aside)[loudest]
     parts = sorted(part.mean() for part in np.array_split(best, _PARTS))
     return float(np.mean(parts[:_WORST]))
