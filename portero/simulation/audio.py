@@ -12,7 +12,7 @@ from portero.codecs.audio import RATE
 from portero.codecs.channel import Channel
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask, Prompt
-from portero.dialogs.opening import Language, language_offers
+from portero.dialogs.opening import language_offers
 from portero.dialogs.state import Outcome
 from portero.errors import PorteroError
 from portero.ivr.call import CallResult
