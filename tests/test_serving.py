@@ -101,7 +101,7 @@ class FollowsRefer(Pbx):
     def listen(self):
         yield from super().listen()
         if self.received("REFER") and not hasattr(self, "token"):
-            [refer] = self.received("REFER")
+            refer = self.received("REFER")[0]  # any others are its retransmissions
             self.token = refer.get_header("X-Portero-Token")
             service = refer.get_header("Refer-To").partition("@")[2].partition("?")[0]
             self.notify(status(service, "", f"X-Portero-Token: {self.token}\r\n"))
