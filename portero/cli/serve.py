@@ -1,5 +1,6 @@
 """portero serve"""
 
+import gc
 import json
 import logging
 import signal
@@ -54,6 +55,7 @@ def serve(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: (impatient if stopping.is_set() else stopping).set())
     with server.running():
+        gc.freeze()  # or each full collection would stop every call to walk the loaded modules
         verifiers = " and ".join(server.media.engines.verifier.names)
         log.info("ready: %s; verifiers: %s", server, verifiers)
         while not stopping.wait(0.5):
