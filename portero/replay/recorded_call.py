@@ -81,7 +81,9 @@ def _captured(path: Path, number: int | None) -> RecordedCall:
             f"{n}: {c.caller or c.id!r} to {c.dialled or '?'!r}"
             for n, c in enumerate(calls[:20], 1)
         )
-        raise PorteroError(f"{path}: has {len(calls)} calls; choose one with --call ({listed})")
+        raise PorteroError(
+            f"{path}: has {len(calls)} calls; recognize and replay pick one by --call ({listed})"
+        )
     chosen = calls[(number or 1) - 1]
     media = capture.media(path, chosen)
     keys = [(time, Key(key, "info" if by_info else "rtp")) for time, key, by_info in media.keys]
