@@ -110,12 +110,12 @@ def test_a_clean_answer_reaches_the_verifier_untouched(engines, caller):
 def test_a_voice_that_does_not_say_the_digits_is_not_scored(engines, caller, say, neural):
     """A thief plays the owner's voice, and then says the number in their own."""
     ask, verifier = replace(ASK_PIN, voice="check"), engines.verifier
-    owner = verifier.claim(verifier.enrol(verifier.sample(say("jackson", "0123456789" * 2, 9))))
+    owner = verifier.claim(verifier.enrol(verifier.measure(say("jackson", "0123456789" * 2, 9))))
     thief = say("george", PIN, 1)
     for played in (caller(PIN, 0.3), caller("4028", "no", 0.3)):
         evidence = in_a_file(engines, joined := np.concatenate([played, thief]), ask)
         assert digits_of(evidence) == PIN
-        assert owner.llr(evidence.stats) < min(0, owner.llr(verifier.sample(joined)) - 1)
+        assert owner.llr(evidence.stats) < min(0, owner.llr(verifier.measure(joined)) - 1)
 
 
 def test_a_digit_from_the_television_does_not_complete_a_number(engines, caller, television, say):

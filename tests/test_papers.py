@@ -1,10 +1,10 @@
 from pathlib import Path
 
 from portero.codecs.channel import Channel
+from portero.evaluation.experiment import Experiment
 from portero.evaluation.fusion_tables import fusion_rules
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.sessions import sessions_of
-from portero.evaluation.study import Study
 
 
 def first_speakers(folder, count):
@@ -35,8 +35,8 @@ def test_single_digits_are_spliced_into_repeats_of_one_number_with_no_take_twice
 def test_the_table_says_that_an4_is_too_small_and_its_rules_still_tell_speakers_apart(
     corpus, engines, neural
 ):
-    study = Study(first_speakers(corpus / "an4", 6), engines.verifier, [], Channel())
-    table, sweep = fusion_rules(study, engines.recogniser)
+    experiment = Experiment(first_speakers(corpus / "an4", 6), engines.verifier, [], Channel())
+    table, sweep = fusion_rules(experiment, engines.recogniser)
     assert "too small for the paper's protocol" in table.note
     rows = {name: errors for name, _, *errors in table.rows}
     false_accepts, false_rejects, with_the_number = rows["Utterance alone"]
@@ -46,7 +46,7 @@ def test_the_table_says_that_an4_is_too_small_and_its_rules_still_tell_speakers_
 
 
 def test_digits_in_a_language_that_portero_lacks_give_a_reason_and_no_figures(corpus, engines):
-    study = Study(first_speakers(corpus / "arabic", 4), engines.verifier, [], Channel())
-    (table,) = fusion_rules(study, engines.recogniser)
+    experiment = Experiment(first_speakers(corpus / "arabic", 4), engines.verifier, [], Channel())
+    (table,) = fusion_rules(experiment, engines.recogniser)
     assert "a language that Portero knows" in table.note
     assert not table.rows

@@ -99,19 +99,19 @@ def test_a_trial_that_cannot_be_scored_is_never_accepted_and_the_rest_go_on(corp
 
 @pytest.mark.parametrize("audio", [silence(0), silence(3), np.full(24_000, 0.5, np.float32)])
 def test_empty_audio_is_never_enrolled_and_never_matches(engines, audio):
-    verifier, sample = engines.verifier, engines.verifier.sample(audio)
+    verifier, stats = engines.verifier, engines.verifier.measure(audio)
     with pytest.raises(PorteroError):
-        verifier.enrol(sample)
-    owner = verifier.enrol(verifier.sample(Splicer(language("en"), Path())(PIN, "alto")))
-    assert verifier.claim(owner).llr(sample) == -math.inf
+        verifier.enrol(stats)
+    owner = verifier.enrol(verifier.measure(Splicer(language("en"), Path())(PIN, "alto")))
+    assert verifier.claim(owner).llr(stats) == -math.inf
 
 
 def test_a_score_that_is_not_a_number_is_no_match(engines, say):
-    verifier, sample = engines.verifier, engines.verifier.sample(say("theo", PIN, 0))
+    verifier, stats = engines.verifier, engines.verifier.measure(say("theo", PIN, 0))
     broken = SpeakerStats(
-        sample.seconds, sample.snr, {name: each * np.nan for name, each in sample.summaries.items()}
+        stats.seconds, stats.snr, {name: each * np.nan for name, each in stats.summaries.items()}
     )
-    assert verifier.claim(verifier.enrol(sample)).llr(broken) == -math.inf
+    assert verifier.claim(verifier.enrol(stats)).llr(broken) == -math.inf
 
 
 @given(*[st.floats(allow_nan=True)] * 3)
@@ -190,7 +190,7 @@ def test_an_owners_other_accounts_do_not_move_their_threshold(engines, neural):
 
 def test_a_voiceprint_of_other_weights_is_not_checked(engines):
     verifier = engines.verifier
-    takes = [verifier.sample(Splicer(language("en"), Path(), n)(PIN, "alto")) for n in range(3)]
+    takes = [verifier.measure(Splicer(language("en"), Path(), n)(PIN, "alto")) for n in range(3)]
     voiceprint = Voiceprint.load(verifier.enrol(*takes).dump())
     assert verifier.can_check(voiceprint)
     assert not verifier.can_check(replace(voiceprint, models={"gmm": "gmm-0"}))
@@ -222,8 +222,8 @@ def test_each_voice_of_the_scripts_gets_into_its_own_account_alone(engines, code
     takes, calls = {}, {}
     for voice in ("alto", "soprano", "tenor", "bass"):
         audios = [say(digits, voice) for digits in (PIN, PIN, PIN, "70492", "15836")]
-        takes[voice] = [verifier.for_enrolment(each, verifier.sample(each)) for each in audios]
-        calls[voice] = [verifier.sample(say(digits, voice)) for digits in (PIN, "93517", "20648")]
+        takes[voice] = [verifier.for_enrolment(each, verifier.measure(each)) for each in audios]
+        calls[voice] = [verifier.measure(say(digits, voice)) for digits in (PIN, "93517", "20648")]
     for alone, owner in itertools.product(map(verifier.only, verifier.names), takes):
         claim = alone.claim(alone.enrol(*takes[owner]))
         assert [voice for voice, said in calls.items() if is_granted(claim, said, 0.001)] == [owner]
@@ -232,7 +232,7 @@ def test_each_voice_of_the_scripts_gets_into_its_own_account_alone(engines, code
 def test_more_speech_is_more_evidence(engines, say):
     verifier = engines.verifier
     claim = verifier.claim(
-        verifier.enrol(pooled(verifier.sample(say("theo", PIN, n)) for n in range(3)))
+        verifier.enrol(pooled(verifier.measure(say("theo", PIN, n)) for n in range(3)))
     )
-    parts = [verifier.sample(say("theo", digits, 9)) for digits in ("40", "28", "71")]
+    parts = [verifier.measure(say("theo", digits, 9)) for digits in ("40", "28", "71")]
     assert claim.llr(pooled(parts)) > np.mean([claim.llr(part) for part in parts])

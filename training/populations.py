@@ -90,7 +90,7 @@ def _measured(root: Path, population: str) -> Iterator[Sitting]:
             "noisy": lambda audio: in_babble(audio, talk, rng),
             "codec": other.through,
         }
-        return [verifier.sample(through[condition](audio)) for audio in said]
+        return [verifier.measure(through[condition](audio)) for audio in said]
 
     recordings = (
         splits.talkative(root) if corpus == "speechcommands" else read_corpus(root / corpus)
@@ -98,7 +98,7 @@ def _measured(root: Path, population: str) -> Iterator[Sitting]:
     for own in _grouped(recordings, lambda each: (each.speaker, each.occasion)):
         cuts = _spliced(own, *_WORDS[corpus], rng) if corpus in _WORDS else _cut(own, corpus, rng)
         for first, pin, takes, attempts in cuts:
-            enrolled = [verifier.for_enrolment(a, verifier.sample(a)) for a in map(heard, takes)]
+            enrolled = [verifier.for_enrolment(a, verifier.measure(a)) for a in map(heard, takes)]
             said = [list(map(heard, each)) for each in attempts]
             tried = {name: [attempt(each, name) for each in said] for name in CONDITIONS}
             yield Sitting(first.speaker, first.sex, first.occasion, pin, enrolled, tried)

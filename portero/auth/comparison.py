@@ -60,7 +60,7 @@ def free_speech(engines: Engines, audio: Audio, *, enrolling: bool = False) -> S
         audio = sound[:_MOST_SPEECH]
     verifier = engines.verifier
     if not enrolling:
-        return verifier.sample(audio)
+        return verifier.measure(audio)
     count = round(min(len(sound), _MOST_SPEECH) / _TAKE)
     takes = np.array_split(sound[:_MOST_SPEECH], count) if count > 1 else [audio]
-    return pooled(verifier.for_enrolment(take, verifier.sample(take)) for take in takes)
+    return pooled(verifier.for_enrolment(take, verifier.measure(take)) for take in takes)

@@ -64,7 +64,7 @@ class Engines:
         if recognition is None:
             utterance, recognition = _answer(utterance, ask)
         audio = utterance.audio
-        stats = self.verifier.sample(audio) if ask.voice else pooled([])
+        stats = self.verifier.measure(audio) if ask.voice else pooled([])
         return Evidence(
             recognition,
             utterance.posteriors,

@@ -24,7 +24,7 @@ from portero.errors import PorteroError
 
 if TYPE_CHECKING:
     from portero.config.settings import Settings
-    from portero.evaluation.study import Study
+    from portero.evaluation.experiment import Experiment
 
 Corpus = Annotated[
     Path, typer.Argument(help="A manifest, or a folder with a folder for each speaker.")
@@ -67,24 +67,27 @@ def evaluate(
     from portero.evaluation.summary import summary
 
     settings = load(decision__false_accept_rate=rate, **channel_flags(codec, noise, snr, loss))
-    study, whole = _study(corpus, babble, settings)
+    experiment, whole = _experiment(corpus, babble, settings)
     out.mkdir(parents=True, exist_ok=True)
     rate, recogniser = settings.decision.false_accept_rate, Recogniser()
-    sentences, tables = summary(study, rate), list(evaluating.own_studies(study, recogniser, rate))
+    sentences, tables = (
+        summary(experiment, rate),
+        list(evaluating.own_tables(experiment, recogniser, rate)),
+    )
     if not quick:
         source, speech = background or corpus, []
         if background or background_lang or background_codec:
             speech = evaluating.background_from(source, background_lang, background_codec)
         words = str(background or "this corpus"), background_lang, background_codec
         described = " ".join(filter(None, words))
-        tables += evaluating.paper_studies(study, recogniser, speech, described)
+        tables += evaluating.papers_tables(experiment, recogniser, speech, described)
     about: dict[str, object] = {
         "corpus": str(corpus),
         "version": version("portero"),
         "date": datetime.date.today().isoformat(),
         "summary": sentences,
-        "speakers": len(study.speakers),
-        "verifiers": study.verifier.names,
+        "speakers": len(experiment.speakers),
+        "verifiers": experiment.verifier.names,
     }
     (out / "report.json").write_text(report.as_json(about, tables))
     (out / "report.html").write_text(report.as_page(about, tables), "utf-8")
@@ -125,13 +128,15 @@ def calibrate(
     raise typer.Exit(0 if whole else 2)
 
 
-def _study(corpus: Path, babble: Path | None, settings: "Settings") -> tuple["Study", bool]:
+def _experiment(
+    corpus: Path, babble: Path | None, settings: "Settings"
+) -> tuple["Experiment", bool]:
     """And whether every recording could be read."""
     from portero.codecs.channel import Channel
     from portero.engines.speaker.verifier import SpeakerVerifier
     from portero.evaluation import evaluating
+    from portero.evaluation.experiment import Experiment
     from portero.evaluation.manifest import read_corpus
-    from portero.evaluation.study import Study
 
     listed, usable = read_corpus(corpus), []
     for each in progress(evaluating.readable(listed), "Reading", len(listed)):
@@ -141,4 +146,4 @@ def _study(corpus: Path, babble: Path | None, settings: "Settings") -> tuple["St
             usable.append(each)
     verifier = SpeakerVerifier.load(settings.decision.calibration)
     talk, channel = evaluating.talk_from(babble), Channel.of(settings.channel)
-    return Study(usable, verifier, talk, channel, progress), len(usable) == len(listed)
+    return Experiment(usable, verifier, talk, channel, progress), len(usable) == len(listed)

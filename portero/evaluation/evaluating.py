@@ -12,9 +12,9 @@ from portero.codecs.files import read
 from portero.engines.recognition.recogniser import Recogniser
 from portero.errors import PorteroError
 from portero.evaluation import fusion_tables, paper_tables, voice_tables
+from portero.evaluation.experiment import Experiment, Table
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.speakers import takes
-from portero.evaluation.study import Study, Table
 from portero.languages.language import SHIPPED
 
 log = logging.getLogger(__name__)
@@ -50,22 +50,22 @@ def background_from(corpus: Path, language: str, through: str) -> list[Audio]:
     return speech
 
 
-def own_studies(study: Study, recogniser: Recogniser, rate: float) -> Iterator[Table]:
-    yield from voice_tables.headline(study, rate)
-    yield voice_tables.thresholds(study, rate)
-    yield paper_tables.digits(study, recogniser)
-    yield voice_tables.by_group(study)
+def own_tables(experiment: Experiment, recogniser: Recogniser, rate: float) -> Iterator[Table]:
+    yield from voice_tables.headline(experiment, rate)
+    yield voice_tables.thresholds(experiment, rate)
+    yield paper_tables.digits(experiment, recogniser)
+    yield voice_tables.by_group(experiment)
 
 
-def paper_studies(
-    study: Study, recogniser: Recogniser, background: Sequence[Audio], described: str
+def papers_tables(
+    experiment: Experiment, recogniser: Recogniser, background: Sequence[Audio], described: str
 ) -> Iterator[Table]:
     codecs = list(filter(_available, voice_tables.CODECS))
-    yield paper_tables.verifiers(study, background, described)
-    yield from fusion_tables.fusion_rules(study, recogniser)
-    yield voice_tables.by_codec(study, codecs)
-    yield paper_tables.recognition(study, recogniser, codecs)
-    yield voice_tables.by_occasions(study)
+    yield paper_tables.verifiers(experiment, background, described)
+    yield from fusion_tables.fusion_rules(experiment, recogniser)
+    yield voice_tables.by_codec(experiment, codecs)
+    yield paper_tables.recognition(experiment, recogniser, codecs)
+    yield voice_tables.by_occasions(experiment)
 
 
 def _available(name: str) -> bool:

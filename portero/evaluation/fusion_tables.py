@@ -15,11 +15,11 @@ from portero.engines.recognition.recogniser import Recogniser, candidates
 from portero.engines.spectra import Floats
 from portero.evaluation import rules, sessions
 from portero.evaluation.classic import CohortVerifier, features
+from portero.evaluation.experiment import FEWEST_SPEAKERS, Cell, Experiment, Table
 from portero.evaluation.rates import Numbers
 from portero.evaluation.sessions import Sessions, sessions_of
 from portero.evaluation.strings import DigitString
-from portero.evaluation.study import FEWEST_SPEAKERS, Cell, Study, Table
-from portero.evaluation.trials import Caller, enrolled, pairings
+from portero.evaluation.trials import MeasuredSpeaker, enrolled, pairings
 from portero.languages.language import language
 
 _TITLE = "Fusion rules"
@@ -68,10 +68,10 @@ class _Trials(NamedTuple):
         return rules.smoothed(scores, thresholds[self.owners]).reshape(-1, 2)
 
 
-def fusion_rules(study: Study, recogniser: Recogniser) -> Iterator[Table]:
+def fusion_rules(experiment: Experiment, recogniser: Recogniser) -> Iterator[Table]:
     found = (
-        (speaker.name, sessions_of(study.by_speaker[speaker.name], index))
-        for index, speaker in enumerate(study.speakers[:_MOST_SPEAKERS])
+        (speaker.name, sessions_of(experiment.by_speaker[speaker.name], index))
+        for index, speaker in enumerate(experiment.speakers[:_MOST_SPEAKERS])
     )
     said = {name: own for name, own in found if own}
     if len(said) < FEWEST_SPEAKERS:
@@ -82,17 +82,17 @@ def fusion_rules(study: Study, recogniser: Recogniser) -> Iterator[Table]:
         )
         return
     training, tests = {}, {}
-    for name, own in study.progress(said.items(), _TITLE, len(said)):
+    for name, own in experiment.progress(said.items(), _TITLE, len(said)):
         training[name] = [_heard(each, each.audio(), recogniser) for each in own.training]
         tests[name] = [
-            _heard(each, study.channel.through(each.audio()), recogniser) for each in own.tests
+            _heard(each, experiment.channel.through(each.audio()), recogniser) for each in own.tests
         ]
     enrolments = {
         name: [*(take.audio for take in training[name]), *own.other_training]
         for name, own in said.items()
     }
     rows, sweeps = _papers_rules(enrolments, training, tests)
-    rows += _porteros_rule(study, said, enrolments, tests)
+    rows += _porteros_rule(experiment, said, enrolments, tests)
     columns = ["False accepts %", "False rejects %", "False accepts with the right number %"]
     yield Table(_TITLE, _note(said), ["Rule", "Alpha", *columns], rows)
     yield _sweep(sweeps)
@@ -157,24 +157,24 @@ def _trials(
 
 
 def _porteros_rule(
-    study: Study,
+    experiment: Experiment,
     said: Mapping[str, Sessions],
     enrolments: Mapping[str, Sequence[Audio]],
     tests: Mapping[str, Sequence[_Take]],
 ) -> Iterator[list[Cell]]:
     """At the default setting, and at a site of the other speakers."""
-    verifier, rate = study.verifier, DecisionSettings().false_accept_rate
+    verifier, rate = experiment.verifier, DecisionSettings().false_accept_rate
     callers = [
-        Caller(
+        MeasuredSpeaker(
             speaker,
             enrolled(verifier, enrolments[speaker.name], lambda audio: audio),
-            [verifier.sample(take.audio) for take in tests[speaker.name]],
+            [verifier.measure(take.audio) for take in tests[speaker.name]],
         )
-        for speaker in study.speakers
+        for speaker in experiment.speakers
         if speaker.name in said
     ]
     answers = {
-        name: [verifier.sample(study.channel.through(each)) for each in own.answers]
+        name: [verifier.measure(experiment.channel.through(each)) for each in own.answers]
         for name, own in said.items()
     }
     pairs = list(pairings(verifier, callers, len(callers)))

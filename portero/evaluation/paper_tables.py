@@ -9,9 +9,9 @@ from portero.codecs.audio import Audio
 from portero.engines.recognition.recogniser import Recogniser
 from portero.evaluation.classic import BackgroundVerifier, CohortVerifier, features
 from portero.evaluation.conditions import in_babble
+from portero.evaluation.experiment import CLEAN, NOISY, Cell, Experiment, Table
 from portero.evaluation.rates import Scores, digit_errors
 from portero.evaluation.strings import DigitString, strings
-from portero.evaluation.study import CLEAN, NOISY, Cell, Study, Table
 from portero.evaluation.trials import Condition
 from portero.languages.language import SHIPPED, language
 
@@ -21,20 +21,22 @@ IMPOSTORS = 20
 _NO_DIGITS = "The corpus has no digits in a language that Portero speaks."
 
 
-def verifiers(study: Study, background: Sequence[Audio], described: str) -> Table:
-    enrolments = {speaker.name: features(speaker.enrolment) for speaker in study.speakers}
+def verifiers(experiment: Experiment, background: Sequence[Audio], described: str) -> Table:
+    enrolments = {speaker.name: features(speaker.enrolment) for speaker in experiment.speakers}
     tests = {
-        s.name: [features([study.channel.through(test)]) for test in s.tests]
-        for s in study.speakers
+        s.name: [features([experiment.channel.through(test)]) for test in s.tests]
+        for s in experiment.speakers
     }
     pool = features(background) if background else np.concatenate(list(enrolments.values()))
     methods: dict[str, CohortVerifier | BackgroundVerifier] = {
         "16 tied mixtures, 3 close and 3 far cohort speakers": CohortVerifier(enrolments),
         f"16 mixtures, background model from {described}": BackgroundVerifier(enrolments, pool),
     }
-    pairs = [(owner, owner) for owner in study.speakers]
-    for owner in study.speakers:
-        alike = [other for other in study.speakers if other.sex == owner.sex and other is not owner]
+    pairs = [(owner, owner) for owner in experiment.speakers]
+    for owner in experiment.speakers:
+        alike = [
+            other for other in experiment.speakers if other.sex == owner.sex and other is not owner
+        ]
         pairs += [(owner, other) for other in alike[:IMPOSTORS]]
     rows: list[list[Cell]] = []
     for name, method in methods.items():
@@ -52,39 +54,41 @@ def verifiers(study: Study, background: Sequence[Audio], described: str) -> Tabl
     )
 
 
-def digits(study: Study, recogniser: Recogniser) -> Table:
+def digits(experiment: Experiment, recogniser: Recogniser) -> Table:
     title = "Digit errors"
-    if not (chosen := _strings(study)):
+    if not (chosen := _strings(experiment)):
         return Table(title, _NO_DIGITS)
     rows: list[list[Cell]] = []
     for name in (CLEAN, NOISY):
-        wrong = _wrong(recogniser, chosen, study.test_condition(name))
+        wrong = _wrong(recogniser, chosen, experiment.test_condition(name))
         count = sum(len(each.digits) for each in chosen)
         rows.append([name, count, sum(wrong), sum(wrong) / count, sum(map(bool, wrong))])
     columns = ["Tests", "Digits", "Wrong", "Digits wrong %", "Strings with an error"]
     return Table(title, f"With the length known: {_described(chosen)}.", columns, rows)
 
 
-def recognition(study: Study, recogniser: Recogniser, codecs: Sequence[str]) -> Table:
+def recognition(experiment: Experiment, recogniser: Recogniser, codecs: Sequence[str]) -> Table:
     title, rng = "Recognition by codec and noise", np.random.default_rng(0)
-    if not (chosen := _strings(study)):
+    if not (chosen := _strings(experiment)):
         return Table(title, _NO_DIGITS)
 
     def wrong(codec: str, snr: int) -> float:
-        errors = _wrong(recogniser, chosen, lambda a: in_babble(a, study.talk, rng, snr, codec))
+        errors = _wrong(
+            recogniser, chosen, lambda a: in_babble(a, experiment.talk, rng, snr, codec)
+        )
         return sum(errors) / sum(len(each.digits) for each in chosen)
 
     rows: list[list[Cell]] = [
         [name, *(wrong(name, snr) for snr in SNRS)]
-        for name in study.progress(codecs, title, len(codecs))
+        for name in experiment.progress(codecs, title, len(codecs))
     ]
     note = f"Digits wrong in babble, with the length known: {_described(chosen)}."
     return Table(title, note, ["Codec", *(f"{snr} dB %" for snr in SNRS)], rows)
 
 
-def _strings(study: Study) -> list[DigitString]:
+def _strings(experiment: Experiment) -> list[DigitString]:
     """From each speaker in turn."""
-    rounds = itertools.zip_longest(*map(strings, study.by_speaker.values()))
+    rounds = itertools.zip_longest(*map(strings, experiment.by_speaker.values()))
     every = filter(None, itertools.chain.from_iterable(rounds))
     known = {folder.name for folder in SHIPPED.iterdir()}
     return list(itertools.islice((each for each in every if each.language in known), MOST_STRINGS))

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from portero.evaluation.experiment import Cell, Table
 from portero.evaluation.rates import Estimate, percent
-from portero.evaluation.study import Cell, Table
 
 _TICKS = np.array([0.0002, 0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8])
 

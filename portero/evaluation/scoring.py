@@ -66,26 +66,26 @@ class Scorer:
             self._complain(PorteroError(f'{row.where}: no speech is enrolled for "{speaker}"'))
 
         def scores(path: Path) -> dict[int, Scored]:
-            sample = self._sample(path)
+            stats = self._measure(path)
             known = (
-                i for i in by_file[path] if sample.summaries and rows[i]["speaker"] not in unknown
+                i for i in by_file[path] if stats.summaries and rows[i]["speaker"] not in unknown
             )
-            return {i: self._scored(self._claims(rows[i]["speaker"]), sample) for i in known}
+            return {i: self._scored(self._claims(rows[i]["speaker"]), stats) for i in known}
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             yield from pool.map(scores, by_file)
 
-    def _scored(self, claim: Claim, sample: SpeakerStats) -> Scored:
-        scores = score_voice(claim, sample, [], self._rate)
+    def _scored(self, claim: Claim, stats: SpeakerStats) -> Scored:
+        scores = score_voice(claim, stats, [], self._rate)
         return Scored(scores.together, decide(PIN_NOT_ASKED, scores, fresh=True).granted)
 
     def _voiceprint(self, paths: Sequence[Path]) -> Voiceprint | None:
-        takes = [self._sample(path, enrolling=True) for path in paths]
+        takes = [self._measure(path, enrolling=True) for path in paths]
         return (
             self._engines.verifier.enrol(*takes) if any(each.summaries for each in takes) else None
         )
 
-    def _sample(self, path: Path, *, enrolling: bool = False) -> SpeakerStats:
+    def _measure(self, path: Path, *, enrolling: bool = False) -> SpeakerStats:
         try:
             audio = read_call(path, self._side).caller
         except PorteroError as error:

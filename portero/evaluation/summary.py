@@ -1,23 +1,23 @@
 """The three sentences that open a report."""
 
+from portero.evaluation.experiment import CLEAN, NOISY, Experiment
 from portero.evaluation.rates import percent
-from portero.evaluation.study import CLEAN, NOISY, Study
 from portero.evaluation.trials import pairings
 from portero.evaluation.voice_tables import SITE, attempts, calls
 
 
-def summary(study: Study, rate: float) -> list[str]:
+def summary(experiment: Experiment, rate: float) -> list[str]:
     """Who is turned away, who gets in, and on how much data."""
     pairs = {
-        name: list(pairings(study.verifier, study.callers(test=name), SITE))
+        name: list(pairings(experiment.verifier, experiment.callers(test=name), SITE))
         for name in (CLEAN, NOISY)
     }
     clean, noisy = (attempts(each, rate) for each in pairs.values())
     if not (clean.has_both and noisy.has_both):
         return ["These recordings give no trials: it takes two speakers of one sex, with speech."]
     refused, admitted = clean.refused(), clean.admitted()
-    speakers = len(study.speakers)
-    later = sum(len(speaker.occasions) > 1 for speaker in study.speakers)
+    speakers = len(experiment.speakers)
+    later = sum(len(speaker.occasions) > 1 for speaker in experiment.speakers)
     occasions = (
         f"{later} of the speakers were tested on another occasion than they enrolled"
         if later

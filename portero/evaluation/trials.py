@@ -16,7 +16,7 @@ _FOLDS = 4
 
 
 @dataclass(frozen=True)
-class Caller:
+class MeasuredSpeaker:
     """A speaker, as the verifiers measured them."""
 
     speaker: Speaker
@@ -26,8 +26,8 @@ class Caller:
 
 @dataclass(frozen=True)
 class Pairing:
-    owner: Caller
-    caller: Caller
+    owner: MeasuredSpeaker
+    caller: MeasuredSpeaker
     claim: Claim
 
     @property
@@ -42,18 +42,20 @@ class Pairing:
 def measured(
     verifier: SpeakerVerifier, takes: Sequence[Audio], condition: Condition
 ) -> list[SpeakerStats]:
-    return [sample for take in takes if (sample := verifier.sample(condition(take))).summaries]
+    return [stats for take in takes if (stats := verifier.measure(condition(take))).summaries]
 
 
 def enrolled(
     verifier: SpeakerVerifier, takes: Sequence[Audio], condition: Condition
 ) -> list[SpeakerStats]:
-    samples = ((audio, verifier.sample(audio)) for audio in map(condition, takes))
-    return [verifier.for_enrolment(audio, sample) for audio, sample in samples if sample.summaries]
+    measurements = ((audio, verifier.measure(audio)) for audio in map(condition, takes))
+    return [
+        verifier.for_enrolment(audio, stats) for audio, stats in measurements if stats.summaries
+    ]
 
 
 def pairings(
-    verifier: SpeakerVerifier, callers: Sequence[Caller], site: int, impostors: int = 40
+    verifier: SpeakerVerifier, callers: Sequence[MeasuredSpeaker], site: int, impostors: int = 40
 ) -> Iterator[Pairing]:
     """Each owner with themselves and with impostors, at a site of up to so many other accounts.
 

@@ -10,9 +10,9 @@ from portero.auth.fusion import PIN_NOT_ASKED, decide, score_voice
 from portero.dialogs.verification import ATTEMPTS, UTTERANCES
 from portero.engines.speaker.verifier import Claim, SpeakerVerifier
 from portero.engines.speaker.voiceprint import SpeakerStats, pooled
+from portero.evaluation.experiment import CLEAN, NOISY, Cell, Experiment, Table
 from portero.evaluation.rates import Estimate, Scores, percent
-from portero.evaluation.study import CLEAN, NOISY, Cell, Study, Table
-from portero.evaluation.trials import Caller, Pairing, enrolled, measured, pairings
+from portero.evaluation.trials import MeasuredSpeaker, Pairing, enrolled, measured, pairings
 
 CODECS = ("alaw", "gsm", "gsm-efr", "g723.1", "g729")
 """Those of the SAFE paper's table."""
@@ -64,13 +64,13 @@ def systems(verifier: SpeakerVerifier) -> dict[str, SpeakerVerifier]:
     return {_TITLES[name]: verifier.only(name) for name in verifier.names}
 
 
-def headline(study: Study, rate: float) -> Iterator[Table]:
+def headline(experiment: Experiment, rate: float) -> Iterator[Table]:
     rows: list[list[Cell]] = []
     decisions: list[list[Cell]] = []
     curves, histograms = {}, {}
-    cases = itertools.product(systems(study.verifier).items(), (CLEAN, NOISY), (SITE, 0))
+    cases = itertools.product(systems(experiment.verifier).items(), (CLEAN, NOISY), (SITE, 0))
     for (name, verifier), condition, site in cases:
-        pairs = list(pairings(verifier, study.callers(test=condition), site))
+        pairs = list(pairings(verifier, experiment.callers(test=condition), site))
         if not (scores := scored(pairs)).has_both:
             continue
         who: list[Cell] = [name, condition, "the corpus" if site else "one account"]
@@ -117,10 +117,10 @@ def _counts(scores: Scores) -> list[Cell]:
     return [int(scores.genuine.sum()), int((~scores.genuine).sum())]
 
 
-def thresholds(study: Study, rate: float) -> Table:
+def thresholds(experiment: Experiment, rate: float) -> Table:
     rows: list[list[Cell]] = []
-    for name, verifier in systems(study.verifier).items():
-        callers = (caller for caller in study.callers() if caller.enrolment)
+    for name, verifier in systems(experiment.verifier).items():
+        callers = (caller for caller in experiment.callers() if caller.enrolment)
         accounts = {each.speaker.name: (verifier.enrol(*each.enrolment), "") for each in callers}
         report = cohort.site_of(verifier, accounts).report(rate)
         estimate = Estimate(report.false_accept_rate, report.low, report.high)
@@ -143,9 +143,12 @@ def thresholds(study: Study, rate: float) -> Table:
     )
 
 
-def by_codec(study: Study, codecs: Sequence[str]) -> Table:
+def by_codec(experiment: Experiment, codecs: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
-        [enrolment, *(_eer(study.verifier, study.callers(enrolment, test)) for test in codecs)]
+        [
+            enrolment,
+            *(_eer(experiment.verifier, experiment.callers(enrolment, test)) for test in codecs),
+        ]
         for enrolment in codecs
     ]
     return Table(
@@ -156,12 +159,14 @@ def by_codec(study: Study, codecs: Sequence[str]) -> Table:
     )
 
 
-def by_group(study: Study) -> Table:
+def by_group(experiment: Experiment) -> Table:
     rows: list[list[Cell]] = []
     for kind in ("sex", "language"):
-        for group in sorted({getattr(speaker, kind) for speaker in study.speakers} - {""}):
-            callers = [each for each in study.callers() if getattr(each.speaker, kind) == group]
-            rows.append([f"{kind}: {group}", len(callers), _eer(study.verifier, callers)])
+        for group in sorted({getattr(speaker, kind) for speaker in experiment.speakers} - {""}):
+            callers = [
+                each for each in experiment.callers() if getattr(each.speaker, kind) == group
+            ]
+            rows.append([f"{kind}: {group}", len(callers), _eer(experiment.verifier, callers)])
     return Table(
         "Sex and language",
         "Within each group, as recorded." if rows else "The corpus gives neither.",
@@ -170,17 +175,22 @@ def by_group(study: Study) -> Table:
     )
 
 
-def by_occasions(study: Study) -> Table:
+def by_occasions(experiment: Experiment) -> Table:
     """The same speakers and tests in every row: those who have the most occasions."""
-    counts = sorted((len(speaker.occasions) for speaker in study.speakers), reverse=True)
+    counts = sorted((len(speaker.occasions) for speaker in experiment.speakers), reverse=True)
     most = min(counts[3] - 1, 3)
-    chosen = [speaker for speaker in study.speakers if len(speaker.occasions) > most]
+    chosen = [speaker for speaker in experiment.speakers if len(speaker.occasions) > most]
     samples = [
-        [enrolled(study.verifier, own[:3], study.condition(CLEAN)) for own in s.occasions[:most]]
+        [
+            enrolled(experiment.verifier, own[:3], experiment.condition(CLEAN))
+            for own in s.occasions[:most]
+        ]
         for s in chosen
     ]
     callers = [
-        Caller(s, [], measured(study.verifier, s.occasions[-1], study.channel.through))
+        MeasuredSpeaker(
+            s, [], measured(experiment.verifier, s.occasions[-1], experiment.channel.through)
+        )
         for s in chosen
         if most
     ]
@@ -190,7 +200,7 @@ def by_occasions(study: Study) -> Table:
             replace(c, enrolment=list(itertools.chain(*own[:count])))
             for c, own in zip(callers, samples, strict=True)
         ]
-        rows.append([count, len(trained), _eer(study.verifier, trained, site=0)])
+        rows.append([count, len(trained), _eer(experiment.verifier, trained, site=0)])
     note = (
         "Three takes from each; tested on the last occasion."
         if rows
@@ -199,6 +209,6 @@ def by_occasions(study: Study) -> Table:
     return Table("Occasions of training", note, ["Occasions", "Speakers", "EER %"], rows)
 
 
-def _eer(verifier: SpeakerVerifier, callers: Sequence[Caller], site: int = SITE) -> Cell:
+def _eer(verifier: SpeakerVerifier, callers: Sequence[MeasuredSpeaker], site: int = SITE) -> Cell:
     scores = scored(list(pairings(verifier, callers, site)))
     return scores.estimate(Scores.eer) if scores.has_both else None

@@ -81,7 +81,7 @@ class SpeakerVerifier:
     def only(self, name: str) -> "SpeakerVerifier":
         return SpeakerVerifier({name: self.backends[name]})
 
-    def sample(self, audio: Audio) -> SpeakerStats:
+    def measure(self, audio: Audio) -> SpeakerStats:
         speech = speech_in(audio)
         seconds, found = duration(speech.alone), {}
         if seconds >= LEAST_SPEECH:

@@ -97,7 +97,7 @@ def _capacity(engines: Engines, speech: Audio, lines: int) -> Capacity:
     from portero.ivr.lines.sip.processors import Processors  # slow to import
 
     turn = np.resize(speech, 3 * RATE)
-    host = Processors(lambda: (engines.recogniser.posteriors(turn), engines.verifier.sample(turn)))
+    host = Processors(lambda: (engines.recogniser.posteriors(turn), engines.verifier.measure(turn)))
     if host.most_calls < lines:
         log.warning("this host can keep up with about %d callers; more get busy", host.most_calls)
     return Capacity(host.calls) if host.most_calls < _AMPLE * lines else Capacity()

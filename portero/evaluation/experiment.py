@@ -19,7 +19,7 @@ from portero.evaluation.conditions import in_babble
 from portero.evaluation.manifest import Recording
 from portero.evaluation.rates import Estimate
 from portero.evaluation.speakers import Speaker, speakers
-from portero.evaluation.trials import Caller, Condition, enrolled, measured
+from portero.evaluation.trials import Condition, MeasuredSpeaker, enrolled, measured
 
 CLEAN, NOISY = "as recorded", "babble at 10 dB, then GSM"
 FEWEST_SPEAKERS = 4
@@ -43,7 +43,7 @@ class Table:
     """Owners' scores, impostors' and the threshold, by name."""
 
 
-class Study:
+class Experiment:
     def __init__(
         self,
         recordings: Sequence[Recording],
@@ -63,7 +63,7 @@ class Study:
                 f"only {len(self.speakers)} speakers have the 9 s of speech that it takes; at"
                 f" least {FEWEST_SPEAKERS} must"
             )
-        self._samples: dict[tuple[str, bool], list[list[SpeakerStats]]] = {}
+        self._stats: dict[tuple[str, bool], list[list[SpeakerStats]]] = {}
 
     def condition(self, name: str, seed: int = 0) -> Condition:
         if name == CLEAN:
@@ -77,10 +77,15 @@ class Study:
         first = self.condition(name, seed)
         return lambda audio: self.channel.through(first(audio))
 
-    def callers(self, enrolment: str = CLEAN, test: str = CLEAN) -> list[Caller]:
+    def callers(self, enrolment: str = CLEAN, test: str = CLEAN) -> list[MeasuredSpeaker]:
         """Enrolled in one condition, or through one codec, and tested in another."""
         return list(
-            map(Caller, self.speakers, self._measured(enrolment, False), self._measured(test, True))
+            map(
+                MeasuredSpeaker,
+                self.speakers,
+                self._measured(enrolment, False),
+                self._measured(test, True),
+            )
         )
 
     def _measured(self, name: str, tests: bool) -> list[list[SpeakerStats]]:
@@ -91,9 +96,9 @@ class Study:
                 )
             return enrolled(self.verifier, speaker.enrolment, self.condition(name, 2 * seed))
 
-        if (name, tests) not in self._samples:
+        if (name, tests) not in self._stats:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 results = pool.map(measure, range(len(self.speakers)), self.speakers)
                 doing = f"{'Tests' if tests else 'Enrolments'}, {name}"
-                self._samples[name, tests] = list(self.progress(results, doing, len(self.speakers)))
-        return self._samples[name, tests]
+                self._stats[name, tests] = list(self.progress(results, doing, len(self.speakers)))
+        return self._stats[name, tests]
