@@ -54,7 +54,7 @@ def test_every_call_ends_and_none_gains_anything_without_a_passing_verdict(seed,
     rng, dialogue = random.Random(seed), Dialogue(DialogueState(rules, route))
     event, verdict, verified, asked, code = Signal.DONE, None, None, [], None
     for _ in range(200):
-        unanswered = actions.OpenAttempt | actions.WithdrawAttempt
+        unanswered = actions.OpenAttempt | actions.WithdrawPin
         *_, action = (a for a in dialogue.handle(event) if not isinstance(a, unanswered))
         privileged = isinstance(action, actions.ChangePin | actions.Erase)
         if (
