@@ -50,9 +50,14 @@ def judge(utterance: Utterance, began: Seconds, ask: Ask, last: LastAnswer) -> E
     if not found.number:
         return Early.ASIDE
     start = began + timeline.frame(found.number[0].first) * FRAME_TIME
-    if start > (timing.BEFORE_DIGITS if ask.digits else timing.TRAILING):
-        return Early.ASIDE if ask.digits and repeated else Early.ANSWER
+    like_a_pin = repeated or len(found.digits) == len(last.pin) != ask.length
+    if start > (timing.BEFORE_DIGITS if ask.digits else timing.TRAILING) and not (
+        ask.digits and like_a_pin
+    ):
+        return Early.ANSWER
     more = not repeated and max(map(timeline.level, found.number)) > least
-    if ask.correctable and more and utterance.number(None)[1].confidence > _LIKELY:
-        return Early.CORRECTION
-    return Early.ASIDE
+    if not (ask.correctable and more):
+        return Early.ASIDE
+    # "Thank you" can pass for a digit or two.
+    plain = len(found.digits) > 2 or utterance.number(None)[1].confidence > _LIKELY
+    return Early.CORRECTION if plain else Early.ASIDE

@@ -74,11 +74,7 @@ class TurnDetector:
             return False
         recent = np.concatenate(self._frames[-in_frames(timing.BARGE_IN_HEARD) :])
         utterance = self._engines.utterance(recent, self._language)
-        if self.last.peak is None:
-            near = speech_level(recent) > _NEAR_THE_PHONE
-        else:
-            near = self._loudness.peak > self.last.peak - SAME_VOICE
-        if near and self._onset > in_frames(timing.ALREADY_TALKING):
+        if self._is_near(recent):
             return self._is_speech(utterance)
         return len(utterance.select(None).digits) > 1 and bool(utterance.number(None)[1].readings)
 
@@ -173,7 +169,8 @@ class TurnDetector:
             idle = (self._now - self._loudness.last) * FRAME_TIME
         if idle and in_frames(idle) >= self._longest_pause and not prompting:
             return self._answer(utterance)
-        self._only_talk = not found.number and len(best_phones(utterance.posteriors)) >= _TALK
+        answering = found.number or found.corrected or self._is_near(utterance.audio)
+        self._only_talk = not answering and len(best_phones(utterance.posteriors)) >= _TALK
         if self._only_talk and self._is_old(self._loudness.rose):
             del self._frames[: -in_frames(timing.KEPT_OF_TALK)]
         return None
@@ -205,6 +202,14 @@ class TurnDetector:
             return None
         last = utterance.timeline.frame(found.number[-1].last)
         return duration(utterance.audio) - last * FRAME_TIME
+
+    def _is_near(self, audio: Audio) -> bool:
+        """Whether it is as loud as a caller, and began after the question did."""
+        if self._onset <= in_frames(timing.ALREADY_TALKING):
+            return False
+        if self.last.peak is None:
+            return speech_level(audio) > _NEAR_THE_PHONE
+        return self._loudness.peak > self.last.peak - SAME_VOICE
 
     def _is_old(self, moment: int) -> bool:
         return self._now - moment > in_frames(timing.KEPT_OF_TALK)
