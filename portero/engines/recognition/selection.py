@@ -59,10 +59,12 @@ def select(
         merits[word] = min(merits[word], _DOUBT[0] / 2)
     asides = [spot for spot in spots if not spot.word and leads[spot] > 0]
     lowest = _DOUBT[0] if final else 0
-    doubtful = sorted((each for each in merits.values() if lowest < each < _DOUBT[1]), key=abs)
+    talk = sum(spot.phones for spot in spots if merits.get(spot, 0) <= 0) >= _SENTENCE
+    highest = _DOUBT[1] if talk else 0  # with no other talk, a loud word can only be the caller's
+    doubtful = sorted((each for each in merits.values() if lowest < each < highest), key=abs)
     tries = [
         _last_number([word for word in fits if merits[word] >= bar], asides, grammar, length)
-        for bar in (0, *doubtful, _DOUBT[1])
+        for bar in (0, *doubtful, highest)
     ]
     number, corrected = next((t for t in tries if _has_length(t[0], grammar, length)), tries[0])
     rest = [spot for spot in spots if spot not in number]

@@ -1,8 +1,9 @@
 """An utterance, and the part of it that is the caller's answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 from portero.codecs.audio import Audio, Decibels
@@ -13,8 +14,8 @@ from portero.engines.recognition.timeline import Timeline
 from portero.engines.spectra import Floats
 from portero.languages.language import Language
 
-SURE_ENOUGH = 0.7  # the recogniser's confidence
-_FEW_PHONES = 3
+_POSSIBLE, SURE_ENOUGH = 0.2, 0.7  # the recogniser's confidence
+_FEW_PHONES, _A_WORD_OR_TWO = 3, 7  # phones
 _FEWEST_DIGITS = 3  # among other words: sentences are full of "to" and "for"
 _SAME_VOICE: Decibels = 6
 _ONE_BREATH = 8  # rows
@@ -54,23 +55,26 @@ class Utterance:
         `quick` is for a caller who may not have finished, and looks only for a plain number.
         """
         found = self.select(length, final=not quick)
-        left_out = sum(spot.phones for spot in found.rest)
+        whole = cache(lambda: (self._without_other_sounds(), self.read(length, quick=quick)))
+        too_few = len(found.digits) < min(length or _FEWEST_DIGITS, _FEWEST_DIGITS)
+        short = too_few or len(found.digits) < (length or 0)
+        misheard = found.corrected and short and self._may_be_misheard(found, length)
+        if misheard and whole()[1].confidence > SURE_ENOUGH:
+            return whole()
+        apart = found.corrected or found.others
+        if too_few:
+            return (self, Recognition()) if found.corrected or (apart and length) else whole()
         # What look like a few other phones may be digits that were hard to hear.
-        room = _FEW_PHONES * (1 if length in (None, len(found.digits)) else 2)
-        may_be_all = left_out <= room and not (found.corrected or found.others)
-        if len(found.digits) < min(length or _FEWEST_DIGITS, _FEWEST_DIGITS):
-            if found.corrected or (found.others and length):
-                return self, Recognition()
-            return self._without_other_sounds(), self.read(length, quick=quick)
-        whole = self.read(length, quick=quick) if may_be_all else Recognition()
-        if not found.rest or whole.confidence > SURE_ENOUGH:
-            return self._without_other_sounds(), whole
-        if quick and len(found.digits) < (length or 0):
-            return self, whole
+        left_out = math.inf if apart else sum(spot.phones for spot in found.rest)
+        room = _FEW_PHONES if length in (None, len(found.digits)) else _A_WORD_OR_TWO
+        if not left_out or (left_out <= room and whole()[1].confidence > _POSSIBLE):
+            return whole()
+        if quick and short:
+            return self, Recognition()
         part = self._only(found.number, found.rest)
         heard = part.read(length, quick=quick)
-        if whole.confidence > heard.confidence:
-            return self._without_other_sounds(), whole
+        if heard.confidence <= SURE_ENOUGH and left_out <= _A_WORD_OR_TWO and whole()[1].readings:
+            return whole()
         return part, heard
 
     def name(self) -> Self:
@@ -84,6 +88,13 @@ class Utterance:
         ]
         rest = [spot for spot in self.spots if spot not in own]
         return self._only(own, rest) if sum(s.phones for s in rest) > 2 * _FEW_PHONES else self
+
+    def _may_be_misheard(self, found: Selection, length: int | None) -> bool:
+        """Whether a "no" could be a breath at the end, or a "nine" that the length needs."""
+        grammar = self.language.grammar
+        said = sum(spot.phones for spot in self.spots if spot.word in grammar.corrections)
+        words = sum(spot.word in grammar.words for spot in self.spots)
+        return said <= _FEW_PHONES and (not found.number or words < (length or math.inf))
 
     def _only(self, spots: Sequence[Spot], rest: Sequence[Spot]) -> Self:
         return self.of(self.timeline.only(spots, rest), self.language, self.recogniser)
