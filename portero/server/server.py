@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+import scipy.signal  # noqa: F401 - the freshness check needs it, and no caller should wait for it
+
 from portero.accounts import erasure, expiry, journal
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository

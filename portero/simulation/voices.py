@@ -9,7 +9,6 @@ from portero.codecs.audio import RATE, Audio, at_level, silence, trimmed
 from portero.codecs.files import SUFFIXES, read
 from portero.errors import PorteroError
 from portero.languages.language import Language
-from portero.simulation.intonation import varied
 
 SLOT = RATE
 """A shipped voice is one file: 0 to 9 twice over, a second for each, and then a name."""
@@ -51,6 +50,8 @@ class Splicer:
         return _shipped(files[voice])
 
     def _take(self, word: str, voice: str, *, reused: bool) -> Audio:
+        from portero.simulation.intonation import varied  # slow to import
+
         take = self._last_take.get((voice, word)) if reused else None
         if take is None:
             clips = self.clips(voice)[word]

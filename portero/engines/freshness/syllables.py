@@ -7,9 +7,9 @@ a few cues, which a logistic regression turns into the log odds that it is the s
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # it loads scipy.signal at first use, which spares most commands half a second
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
-from scipy.signal import find_peaks
 
 from portero.engines.freshness.fingerprint import BINS, SPACING, Moments
 from portero.engines.freshness.harmonics import Harmonics, sampled
@@ -133,7 +133,8 @@ def _centres(loudness: Floats) -> Indices:
     """The frame in the middle of each of the loudest syllables."""
     smooth = uniform_filter1d(loudness, 9)
     padded = np.pad(smooth, 1, constant_values=smooth.min() - 1)
-    peaks = find_peaks(padded, height=smooth.max() - 8, distance=25, prominence=0.5)[0] - 1
+    lowest = smooth.max() - 8
+    peaks = scipy.signal.find_peaks(padded, height=lowest, distance=25, prominence=0.5)[0] - 1
     peaks = peaks[np.argsort(-smooth[peaks])[:_MOST_SYLLABLES]]
     # Not measured from the loudest, or one click or shout would hide all the rest.
     peaks = peaks[smooth[peaks] >= smooth[peaks[:_FEWEST_SYLLABLES]].min() - 2.5, None]

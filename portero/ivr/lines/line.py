@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
-from portero.auth.conversation import Handover
 from portero.codecs.audio import Audio
+
+if TYPE_CHECKING:
+    from portero.auth.conversation import Handover
 
 Way: TypeAlias = Literal["rtp", "info", "tone"]
 
@@ -35,5 +37,5 @@ class Line(Protocol):
     def stop_playback(self) -> None:
         """Drop what is queued."""
 
-    def transfer(self, handover: Handover) -> bool:
+    def transfer(self, handover: "Handover") -> bool:
         """Returns when the call has left this line, or could not."""
