@@ -14,6 +14,7 @@ from portero.codecs import tones
 from portero.codecs.audio import RATE, Audio, silence
 from portero.codecs.files import read
 from portero.engines.recognition.recogniser import Recogniser
+from portero.engines.recognition.utterance import Utterance
 from portero.evaluation.conditions import in_babble
 from portero.evaluation.manifest import Recording, read_corpus
 from portero.evaluation.rates import digit_errors
@@ -80,9 +81,7 @@ def held_out_talk(root: Path) -> list[Audio]:
 
 def portero(recogniser: Recogniser, confidences: list[float] | None = None) -> Hear:
     def hear(audio: Audio, code: str, length: int) -> str | None:
-        recognition = recogniser.read(
-            recogniser.posteriors(audio, code), language(code).grammar, length
-        )
+        _, recognition = Utterance.of(audio, language(code), recogniser).number(length)
         if confidences is not None:
             confidences.append(recognition.confidence)
         return recognition.readings[0].digits if recognition.readings else None
@@ -112,24 +111,29 @@ def run(
     )
 
 
-def not_numbers(root: Path) -> Iterator[tuple[str, list[Audio]]]:
+def not_numbers(root: Path) -> Iterator[tuple[str, str, list[Audio]]]:
     words = language("en").grammar.words.keys()
-    yield "noise", [noise[: 8 * RATE] for noise in splits.noises(root, test=True)]
+    yield "noise", "en", [noise[: 8 * RATE] for noise in splits.noises(root, test=True)]
     yield (
         "silence and tones",
+        "en",
         [
             silence(3),
             tones.chord([425], 3),
             np.concatenate([tones.tone(key, 0.2) for key in "402871"]),
         ],
     )
-    yield "sentences", held_out_talk(root)[::2]
+    yield "sentences", "en", held_out_talk(root)[::2]
+    sentences = [e for e in splits.recordings(root, "commonvoice", "test") if " " in e.text]
+    for code in ("es", "fr", "ca", "eu"):
+        yield f"sentences, {code}", code, [read(e.path) for e in sentences if e.language == code]
     for name, corpus in (
         ("spelt words and commands", "an4"),
         ("single other words", "speechcommands"),
     ):
         yield (
             name,
+            "en",
             [
                 read(e.path)
                 for e in splits.recordings(root, corpus, "test")
@@ -167,14 +171,11 @@ def main(root: Path, *, peers: bool) -> None:
                 f" {right[inside].mean():.2f} |"
             )
 
-    print("\n| Not a number | Clips | Taken for six digits | For any number |")
-    for name, audios in not_numbers(root):
-        every = [recogniser.posteriors(audio, "en") for audio in audios]
-        taken = [
-            sum(bool(recogniser.read(s, language("en").grammar, n).readings) for s in every)
-            for n in (6, None)
-        ]
-        print(f"| {name} | {len(audios)} | {taken[0]} | {taken[1]} |", flush=True)
+    print("\n| Not a number | Clips | Taken for six digits | For four | For any number |")
+    for name, code, audios in not_numbers(root):
+        every = [Utterance.of(audio, language(code), recogniser) for audio in audios]
+        taken = [sum(bool(each.number(n)[1].readings) for each in every) for n in (6, 4, None)]
+        print(f"| {name} | {len(audios)} | {taken[0]} | {taken[1]} | {taken[2]} |", flush=True)
 
     if peers:
         from benchmarks.peers import PocketSphinx, Whisper

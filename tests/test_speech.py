@@ -216,7 +216,7 @@ def test_a_real_voice_that_no_model_has_heard_is_understood_in_its_language(
     words = [files.read(corpus / f"numbers/{voice}/{number}.flac") for number in (0, 5, 12, 7, 3)]
     files.write(tmp_path / "pin.wav", [part for word in words for part in (word, silence(0.1))])
     done = portero("recognize", "--lang", voice[:2], "--length", 6, "--json", tmp_path / "pin.wav")
-    allowed = voice.startswith("eu")  # her "hiru" is heard as "zero": see docs/accuracy.md
+    allowed = voice.startswith("eu")  # her "hiru" is heard as "zero": see docs/recognition.md
     assert digit_errors("051273", json_lines(done.stdout)[0]["digits"]) <= allowed
 
 

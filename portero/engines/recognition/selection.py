@@ -119,7 +119,9 @@ def _last_number(
         number = [word for word in number if _plainest([word], grammar)]
     if length and _has_length(number, grammar, length):
         return number, corrected
-    for start in range(1, len(number)):
+    # Few places are tried, since a long run of number words is slow to read.
+    starts = range(1, len(number))[-2 * length :] if length else [len(number) // 2]
+    for start in starts:
         first, last = _plainest(number[:start], grammar), _plainest(number[start:], grammar)
         if len(last) == length and _is_false_start(first, last):
             return number[start:], True

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Self
 
 from portero.codecs.audio import Audio, Decibels
@@ -27,19 +27,15 @@ class Utterance:
     language: Language
     posteriors: Floats
     """The log-probability of each phone, frame by frame."""
+    spots: Sequence[Spot]
+    timeline: Timeline
     recogniser: Recogniser
 
     @classmethod
     def of(cls, audio: Audio, language: Language, recogniser: Recogniser) -> Self:
-        return cls(audio, language, recogniser.posteriors(audio, language.code), recogniser)
-
-    @cached_property
-    def timeline(self) -> Timeline:
-        return Timeline(self.audio)
-
-    @cached_property
-    def spots(self) -> list[Spot]:
-        return self.recogniser.spot(self.posteriors, self.language.grammar)
+        posteriors = recogniser.posteriors(audio, language.code)
+        spots = recogniser.spot(posteriors, language.grammar)
+        return cls(audio, language, posteriors, spots, Timeline(audio), recogniser)
 
     def select(self, length: int | None, *, final: bool = True) -> Selection:
         return select(self.spots, self.timeline, self.language.grammar, length, final=final)
