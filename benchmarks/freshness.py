@@ -1,7 +1,5 @@
 """The freshness check on real takes, of speakers that it was not tuned on.
 
-FSDD's george is the exception: the threshold was raised to clear his takes.
-
 python -m benchmarks.freshness CORPUS
 """
 
@@ -22,6 +20,7 @@ from portero.evaluation.manifest import Recording
 from training import reuse
 
 FULL = 5 + FINGERPRINTS
+_SET_THE_THRESHOLD = "george"
 _OWNERS_LINES = ("ulaw", "gsm", "ulaw", "g729", "ulaw", "amr")
 _THIEVES_LINES = ("alaw", "opus", "gsm", "amr", "g729", "amr-4.75")
 _CHANGES: dict[str, Callable[[Audio, float], Audio]] = {
@@ -123,6 +122,8 @@ def main(root: Path) -> None:
     bench, lines = Bench(root), itertools.cycle(_OWNERS_LINES)
     for corpus in reuse.CORPORA:
         for recordings in reuse.speakers(root, corpus, tuning=False):
+            if recordings[0].speaker == _SET_THE_THRESHOLD:
+                continue
             for line in itertools.islice(lines, 3 if corpus == "fsdd" else 1):
                 bench.account(corpus, recordings, line)
     for name, refused in sorted(bench.refused.items()):

@@ -1,8 +1,13 @@
 """Scripted callers for the tests, on each kind of line."""
 
+import os
+import random
 import textwrap
+import zlib
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import yaml
 
@@ -105,11 +110,27 @@ class Lingering(AudioCaller):
         return None
 
 
+def seed_digits(monkeypatch):
+    """In this process, the same random digits are then asked for at every run."""
+    rng = random.Random(0)
+    monkeypatch.setattr("portero.dialogs.state.secrets", SimpleNamespace(SystemRandom=lambda: rng))
+
+
+_calls_by_test = Counter()
+
+
+def _next_seed():
+    """Each call has takes of its own, and the same ones at every run."""
+    test = os.environ["PYTEST_CURRENT_TEST"]
+    _calls_by_test[test] += 1
+    return zlib.crc32(f"{test} {_calls_by_test[test]}".encode())
+
+
 def audio_caller(steps, voice="alto", notes=None, splicer=None, spotter=None, until=lambda: True):
     caller = ScriptedCaller(
         call(steps, voice=voice, patient=True), notes or ScriptContext(), lambda step: None
     )
-    splicer = splicer or Splicer(language("en"), Path(), seed=id(caller))
+    splicer = splicer or Splicer(language("en"), Path(), _next_seed())
     spotter = spotter or spotter_for(DialogueSettings(), "en")
     return caller, Lingering(until, caller, spotter, splicer)
 

@@ -1,10 +1,8 @@
 import os
-import random
 import select
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +18,7 @@ from portero.engines import hub
 from portero.engines.recognition import whisper
 from portero.ivr.lines.sip.addresses import free_ports
 from portero.simulation import audio
+from tests.callers import seed_digits
 from tests.support import ROOT, SHARED, Clock, RedisServer, needs_sip, portero, program
 
 settings.register_profile(
@@ -62,9 +61,7 @@ def home(tmp_path, monkeypatch) -> Path:
 
 @pytest.fixture(autouse=True)
 def seeded_digits(monkeypatch):
-    """In this process, a test is asked for the same random digits at every run."""
-    rng = random.Random(0)
-    monkeypatch.setattr("portero.dialogs.state.secrets", SimpleNamespace(SystemRandom=lambda: rng))
+    seed_digits(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ from portero.codecs import files, tones
 from portero.codecs.audio import RATE, silence
 from portero.config.settings import Settings
 from portero.ivr.lines.line import Key
+from portero.languages.language import language
 from portero.simulation.audio import AudioRunner
 from portero.simulation.audio_caller import ScriptLine
+from portero.simulation.voices import Splicer
 from tests.browser import shown
-from tests.callers import GET_IN, OWNER, PIN, audio_caller, enrol_at_home, ring, runner
+from tests.callers import GET_IN, OWNER, PIN, audio_caller, enrol_at_home, ring, runner, seed_digits
 from tests.captures import datagrams, write_capture
 from tests.support import Serving, eventually, needs_sip, portero
 
@@ -70,8 +73,11 @@ def recorded_call(engines):
                 other.append(playing)
             return received
 
-    with runner(OWNER, AudioRunner) as site:
-        scripted, listening = audio_caller(f"press: 1, press: 1001#, say: {PIN}, repeat")
+    with runner(OWNER, AudioRunner) as site, pytest.MonkeyPatch.context() as monkeypatch:
+        seed_digits(monkeypatch)
+        splicer = Splicer(language("en"), Path(), seed=1)
+        steps = f"press: 1, press: 1001#, say: {PIN}, repeat"
+        scripted, listening = audio_caller(steps, splicer=splicer)
         assert (
             site._run(scripted, site.media.turns(Tap(listening, transfers=False)))[0] == "granted"
         )
