@@ -9,6 +9,7 @@ import pytest
 
 from portero.codecs import files, tones
 from portero.codecs.audio import RATE, at_level, duration, frames, silence
+from portero.codecs.catalogue import codec
 from portero.codecs.channel import Channel
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask, Expect, Prompt
@@ -281,3 +282,11 @@ def test_a_press_that_comes_two_ways_counts_once_even_after_one_way_missed_anoth
     keypad = Keypad()
     presses = [Key("1"), Key("0"), Key("0", "tone"), Key("0"), Key("0", "tone"), Key("1")]
     assert [each.key for each in presses if keypad.is_new(each, 5)] == list("1001")
+
+
+@pytest.mark.parametrize("seed", [101, 121, 141, 267, 287])
+def test_a_zero_that_sounds_like_zero_oh_does_not_make_five_digits_a_whole_pin(seed, engines):
+    said = Splicer(language("en"), Path(), seed)("40287", "alto")
+    audio = Channel((codec("g722"),)).through(np.concatenate([silence(0.3), said, silence(0.2)]))
+    _, heard = engines.utterance(audio, language("en")).number(6, quick=True)
+    assert not heard.complete

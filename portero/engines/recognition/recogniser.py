@@ -27,6 +27,7 @@ STEP: Seconds = 0.04
 ALTERNATIVES = 2
 NEARLY = 2.0
 """An alternative is at most so many nats behind the best reading."""
+_SHORTER = 6.0  # nats: if a shorter number is this close, it is better to wait than to cut in
 _EXTRA_GROUP = 2.0  # nats, for reading "twenty one" as 20 and 1
 _IN_GROUPS = 1.5  # nats, once: most callers say their digits one by one
 _HOPELESS = 2.5  # nats a phone, for the best words of any length
@@ -139,7 +140,7 @@ def candidates(
         float(length is not None),
     ]
     # "Zero two" can sound like "zero nought two", and then a digit is still to come.
-    rivals = (grammar.readings(run) for run, cost in runs.items() if cost - lowest <= NEARLY)
+    rivals = (grammar.readings(run) for run, cost in runs.items() if cost - lowest <= _SHORTER)
     complete = (
         length is not None
         and grammar.is_complete(words, length)
