@@ -10,7 +10,7 @@ demo: install
 # Calls in real time run apart from the heavy tests.
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal -m 'not live'
-	$(BIN)/pytest -n 6 --dist worksteal -m live
+	$(BIN)/pytest -n 8 --dist worksteal -m live
 
 check: install
 	$(BIN)/ruff check
