@@ -6,6 +6,7 @@ python -m benchmarks.commands CORPUS
 import http.client
 import json
 import os
+import shutil
 import socket
 import statistics
 import subprocess
@@ -38,6 +39,8 @@ _COMMANDS = """
     accounts reset-pin 1000
     accounts unlock 1000
     accounts show 1000
+    accounts edit 1000 --label {n}
+    operators add desk{n} --role help-desk
     accounts erase 101{n}
     accounts list
     accounts backup {n}.backup
@@ -47,13 +50,14 @@ _COMMANDS = """
     keys add
     keys rotate
     recognize --length 6 {pins}
+    compare pin.wav minutes.wav
     score enrol.tsv trials.tsv
     channel minutes.wav out.wav --codec gsm
     replay call.wav --account 1000 --lang en
     simulate text.yaml
     simulate audio.yaml --audio
     evaluate corpus.tsv --quick
-    calibrate corpus.tsv --rate 0.05 --out {n}.json
+    calibrate calls --out {n}.json
 """
 _ONCE = ("rotate", "evaluate", "calibrate", "--audio", "score")
 _ROUTES = """
@@ -84,11 +88,15 @@ def prepare(root: Path, runner: AudioRunner, scale: int) -> None:
         Path(f"new{run}.csv").write_text("\n".join(["account", *numbers]))
     pin = runner.splicer(generator.PIN, "alto")
     files.write(Path("pin.wav"), [pin])
-    files.write(Path("minutes.wav"), [np.resize(pin, len(silence(60)))] * scale)
+    files.write(Path("minutes.wav"), [np.resize(pin, len(silence(59)))] * scale)
     files.write(Path("call.wav"), [silence(24 * scale), pin, silence(3), pin])
     for name, calls in (("text", 100 * scale), ("audio", scale)):
         head = f"accounts: [{{number: 1001, pin: {generator.PIN}}}]\ncalls:\n"
         Path(f"{name}.yaml").write_text(head + f"- {_CALL}\n" * calls)
+
+    Path("calls").mkdir()
+    for each in read_corpus(root / "strangers")[: 20 * scale]:
+        shutil.copy(each.path, "calls")
 
     by_speaker = defaultdict(list)
     for each in read_corpus(root / "an4"):
