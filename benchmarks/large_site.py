@@ -106,7 +106,8 @@ def _call(
         "seconds": 23.4,
     }
     timeline = (*_TIMELINE, (21.3, "judge", "verdict", f"{outcome} {reason}"))
-    calls.add(transaction, calls.Call.of(note(3, "call_ended", ending | verdict), caller, timeline))
+    ended = calls.Call.of(note(3, "call_ended", ending | verdict), caller)
+    calls.add(transaction, ended.but(timeline=tuple(timeline)))
 
 
 if __name__ == "__main__":

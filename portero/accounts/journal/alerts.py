@@ -1,7 +1,6 @@
 """Alerts stay open until an analyst closes them with a note."""
 
 from collections.abc import Sequence
-from typing import Self
 
 from portero.accounts.journal.log import Log, Logged, Page, as_kept, caller_key, same_caller
 from portero.accounts.record import AuditEntry, Record
@@ -19,16 +18,6 @@ class Closing(Record):
 
 class Alert(Logged):
     closed: Closing | None = None
-
-    @classmethod
-    def of(cls, entry: AuditEntry, caller: str = "") -> Self:
-        return cls(
-            time=entry.time,
-            call=entry.by,
-            account=entry.account,
-            caller=caller,
-            details=entry.details,
-        )
 
 
 OPEN, CLOSED = Log("open-alert", Alert), Log("closed-alert", Alert)

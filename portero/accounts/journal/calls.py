@@ -1,7 +1,7 @@
 """Every call that has ended, and the search among them."""
 
 from collections.abc import Sequence
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 from portero.accounts import layout
 from portero.accounts.journal import counts
@@ -16,17 +16,6 @@ Moment: TypeAlias = tuple[float, str, str, str]
 class Call(Logged):
     timeline: tuple[Moment, ...] = ()
     """It holds nothing that the caller said or keyed."""
-
-    @classmethod
-    def of(cls, entry: AuditEntry, caller: str = "", timeline: Sequence[Moment] = ()) -> Self:
-        return cls(
-            time=entry.time,
-            call=entry.by,
-            account=entry.account,
-            caller=caller,
-            details=entry.details,
-            timeline=tuple(timeline),
-        )
 
     def detail(self, name: str) -> str:
         return str(self.details.get(name) or "")
@@ -49,7 +38,8 @@ def log_call(
 ) -> None:
     """`entry` is the call's `call_ended`, and `caller` the number that it came from."""
     transaction.put(layout.CALLS + entry.by, entry)
-    add(transaction, Call.of(entry, as_kept(transaction, entry.account, caller), timeline))
+    call = Call.of(entry, as_kept(transaction, entry.account, caller))
+    add(transaction, call.but(timeline=tuple(timeline)))
 
 
 def add(transaction: Transaction, call: Call) -> None:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 from portero.accounts.keys import Damaged
-from portero.accounts.record import Details, Record
+from portero.accounts.record import AuditEntry, Details, Record
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.vault import warn
 
@@ -30,6 +30,16 @@ class Logged(Record):
     caller: str = ""
     """The number that the call came from. Erasure removes it."""
     details: Details
+
+    @classmethod
+    def of(cls, entry: AuditEntry, caller: str = "") -> Self:
+        return cls(
+            time=entry.time,
+            call=entry.by,
+            account=entry.account,
+            caller=caller,
+            details=entry.details,
+        )
 
     @property
     def position(self) -> str:
