@@ -15,7 +15,6 @@ from portero.engines.speaker.voiceprint import pooled
 
 ATTEMPT_LIFE: Seconds = 90
 """From the first random digits. It allows three tries at each of two strings."""
-_NOT_THE_OWNER = -3.0  # nats
 
 
 class Attempts:
@@ -169,7 +168,7 @@ class Attempts:
             attempt.fresh
             and verdict.penalty is Penalty.ALERT
             and verdict.scores
-            and verdict.scores.together < _NOT_THE_OWNER
+            and verdict.scores.is_clearly_another
         )
         if self._watchlist and (is_impostor or Reason.WATCHLISTED in verdict.reasons):
             progress.details["voice"] = self._watchlist.note_attack(

@@ -69,6 +69,11 @@ class VoiceScores:
         return self.voice is Voice.OTHER or self.together < 0
 
     @property
+    def is_clearly_another(self) -> bool:
+        """Over the whole attempt, and not by one odd utterance."""
+        return self.together < _OTHER_TOGETHER
+
+    @property
     def is_confident(self) -> bool:
         """Sure enough for the voiceprint to learn from."""
         return (
