@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from portero.codecs.audio import Audio, Seconds, duration
+from portero.codecs.audio import Audio, duration
 from portero.engines import hub
 from portero.engines.activity import condensed
 from portero.engines.recognition import whisper
@@ -22,8 +22,6 @@ from portero.languages.grammar import Grammar
 
 LANGUAGES = ("", "en", "es", "fr", "ca", "gl", "eu")
 """Those that the head can be told to expect. In noise it would otherwise drift into English."""
-STEP: Seconds = 0.04
-"""From one row of posteriors to the next."""
 ALTERNATIVES = 2
 NEARLY = 2.0
 """An alternative is at most so many nats behind the best reading."""
