@@ -6,7 +6,7 @@ import resource
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import jwt
 import numpy as np
@@ -158,6 +158,14 @@ def test_an_agent_is_told_the_account_and_the_call_and_a_caller_is_told_of_a_fai
     assert server.said(told["X-Portero-Call"][0])
 
 
+def wait_for_exit(processes):
+    def runs(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    eventually(lambda: not any(map(runs, processes)))
+
+
 def test_two_hosts_share_one_redis_and_one_of_them_can_be_lost(tmp_path, redis, monkeypatch):
     monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
     enrol_at_home(accounts(2))
@@ -168,7 +176,9 @@ def test_two_hosts_share_one_redis_and_one_of_them_can_be_lost(tmp_path, redis, 
         with proxy_at(front, tmp_path, "-f", ROOT / "examples/two-hosts.cfg", *defines):
             assert "granted" in get_in(front)
             used, other = (one, two) if one.said("call from") else (two, one)
+            children = used.children()
             used.process.kill()
+            wait_for_exit(children)  # until then a worker would answer, to apologise
             # One of the two is tried on the lost host first.
             assert side_by_side(lambda: get_in(front, 1002)[-1], lambda: status(front)) == [
                 "goodbye",
@@ -194,9 +204,7 @@ def test_a_server_killed_in_a_pin_change_apologises_leaves_no_child_and_loses_no
         phone = phone_of(1001, server.address, purpose="change_pin")
         steps = f"{FROM_THE_PIN}, {NOW(1)}, {NOW(938156)}, silence"
         assert kill_at(server, "new_pin: Keyed", steps, phone)[-1] == "apology"
-        eventually(
-            lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children)
-        )
+        wait_for_exit(children)
     assert repository.existing("1001").enrolment.pin == before
 
 
