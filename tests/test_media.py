@@ -101,6 +101,23 @@ def test_each_key_counts_once_however_it_is_sent(lines, press):
     assert call.keys == "1007*#"
 
 
+def test_a_key_that_comes_before_the_ack_is_kept(lines):
+    class KeysFirst(Phone):
+        def request(self, method, *more):
+            if method == "ACK":
+                invite = self._cseq
+                by_info("application/dtmf", "{}", {})(self, "1")
+                self._cseq = invite
+            sent = super().request(method, *more)
+            self._cseq += method == "ACK"
+            return sent
+
+    with lines.call(KeysFirst(lines.address)) as (phone, call):
+        phone.press("2")
+        talk_until(phone, lambda _: "2" in call.keys)
+    assert call.keys == "12"
+
+
 def test_keys_that_are_sent_all_at_once_each_count(lines):
     with lines.call() as (phone, call):
         assert_audio_both_ways(phone, call)

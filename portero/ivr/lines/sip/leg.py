@@ -75,7 +75,8 @@ class Leg(pj.Call):
         if info.state == pj.PJSIP_INV_STATE_DISCONNECTED:
             self.finish(f"{info.lastStatusCode} {info.lastReason}" * (not self.started))
         elif info.state == pj.PJSIP_INV_STATE_CONFIRMED and not self.started and not self.ended:
-            self._tell(Kind.RING, self._invite)
+            # A key can overtake the ACK, or come while a lost one is sent again.
+            self.port.inbound.appendleft((Kind.RING, self._invite))
             self.port.heard_at = self._alive = time.monotonic()
             self.started = self.port.listening = True
 
@@ -103,7 +104,7 @@ class Leg(pj.Call):
             self.port.key_tap.insert(int(created.mediaTp))
 
     def onDtmfDigit(self, key: Any) -> None:
-        if self.started and key.digit in tuple(KEYS):
+        if key.digit in tuple(KEYS):
             by_info = key.method == pj.PJSUA_DTMF_METHOD_SIP_INFO
             self._tell(Kind.INFO_KEY if by_info else Kind.KEY, key.digit.encode())
 

@@ -112,7 +112,7 @@ class Worker(pj.Account):
         for call_id, leg in list(self._legs.items()):
             if leg.ended:  # now, while its id is free: the garbage collector could come too late
                 pj.Call.__swig_destroy__(self._legs.pop(call_id))
-            elif not leg.port.can_wait:
+            elif leg.started and not leg.port.can_wait:
                 leg.watch()
                 leg.port.flush()
 
