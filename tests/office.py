@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from fastapi.testclient import TestClient
 
 from portero.accounts import journal
-from portero.accounts.staff import Hashed, Member, Staff, _save
+from portero.accounts.staff import Hashed, Staff, StaffMember, _save
 from portero.config.sources import load
 from portero.engines.speaker.site import ThresholdReport
 from portero.server.back_office.console.browser import SESSION, csrf_token
@@ -53,7 +53,7 @@ def holding(app, repository, role):
 
 def person(repository, role):
     """One who is named after their role, and has chosen PASSWORD."""
-    member = Member(name=role, kind="person", role=role, created=0, secret=_hashed())
+    member = StaffMember(name=role, kind="person", role=role, created=0, secret=_hashed())
     repository.write("test", lambda transaction: _save(transaction, member, "staff_added"))
     return member
 

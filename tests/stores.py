@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from portero.accounts.account import Enrolment, Secret
+from portero.accounts.call_accounts import AttemptRecord, CallAccounts
 from portero.accounts.operators import NewAccount, Operator
 from portero.accounts.store import Change
 from portero.config.sources import load
@@ -25,14 +26,14 @@ def change(repository, number, **changes):
     repository.write("test", write)
 
 
-def enrolment(repository):
+def enrolment(repository, voiceprint=b"a voiceprint" * 1000):
     now = repository.clock()
     return Enrolment(
         consented=now,
         language="en",
         pin=Secret.of("402871"),
         name=b"name",
-        voiceprint=b"a voiceprint" * 1000,
+        voiceprint=voiceprint,
         first_fingerprints=(),
         last_used=now,
     )
@@ -44,8 +45,19 @@ def enrol(repository, number="1001", phone=""):
     note(repository, "enrolled", number, consent=True)
 
 
+def call_accounts(repository):
+    return CallAccounts(repository, "call", "caller", "address", {})
+
+
+def begin(repository, number):
+    """An attempt that counts."""
+    enrolled = repository.existing(number).live_enrolment(repository.clock())
+    attempt = AttemptRecord(account=number, pin=enrolled and enrolled.pin)
+    return call_accounts(repository).begin(attempt, counts=True)
+
+
 def note(repository, event, number, **details):
-    return repository.write("test", lambda transaction: transaction.note(event, number, **details))
+    return repository.note("test", event, number, **details)
 
 
 def events(repository, number="1001"):

@@ -5,51 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from portero.accounts import backup, expiry
-from portero.accounts.account import Enrolment, Secret
-from portero.accounts.call_accounts import AttemptRecord, CallAccounts
 from portero.accounts.keys import Damaged
-from portero.accounts.operators import NewAccount, Operator
+from portero.accounts.operators import NewAccount
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
 from portero.accounts.store import Change
 from portero.accounts.vault import Vault
 from portero.config.settings import Settings
 from portero.errors import PorteroError
+from tests.stores import begin, call_accounts, enrol, enrolment, operator
 from tests.support import RedisServer, json_lines, portero
-
-
-def operator(repository):
-    return Operator(repository, Settings(), "test")
-
-
-def visit(repository):
-    return CallAccounts(repository, "call", "caller", "address", {})
-
-
-def begin(repository, number):
-    """An attempt that counts."""
-    enrolled = repository.existing(number).live_enrolment(repository.clock())
-    return visit(repository).begin(
-        AttemptRecord(account=number, pin=enrolled and enrolled.pin), counts=True
-    )
-
-
-def enrolment(repository, voiceprint=b"a voiceprint"):
-    now = repository.clock()
-    return Enrolment(
-        consented=now,
-        language="en",
-        pin=Secret.of("402871"),
-        name=b"name",
-        voiceprint=voiceprint,
-        first_fingerprints=(),
-        last_used=now,
-    )
-
-
-def enrolled(repository, number="1001"):
-    [code] = operator(repository).add(NewAccount(number))
-    assert visit(repository).enrol(number, code, enrolment(repository), {}) == number
 
 
 def test_a_commit_makes_all_its_changes_or_none(repository):
@@ -65,7 +30,7 @@ def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(repository):
     with ThreadPoolExecutor(8) as pool:
         results = list(
             pool.map(
-                lambda n: visit(repository).enrol(
+                lambda n: call_accounts(repository).enrol(
                     "1001", code, enrolment(repository, b"%d" % n), {}
                 ),
                 range(8),
@@ -78,19 +43,19 @@ def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(repository):
 def test_a_code_expires_and_takes_only_so_many_guesses(repository, clock):
     first, second = operator(repository).add(NewAccount("1"), NewAccount("2"))
     for _ in range(1000):
-        assert visit(repository).check_code("1", "0000000000") is None
-    assert visit(repository).check_code("1", first) is None
-    assert visit(repository).check_code("2", second) == "enrol"
+        assert call_accounts(repository).check_code("1", "0000000000") is None
+    assert call_accounts(repository).check_code("1", first) is None
+    assert call_accounts(repository).check_code("2", second) == "enrol"
     clock.ahead = 8 * DAY
-    assert visit(repository).check_code("2", second) is None
+    assert call_accounts(repository).check_code("2", second) is None
 
 
 def test_no_code_overwrites_a_voiceprint(repository):
-    enrolled(repository)
+    enrol(repository)
     with pytest.raises(PorteroError, match="enrolled already"):
         operator(repository).code("1001")
     assert (
-        visit(repository).enrol(
+        call_accounts(repository).enrol(
             "1001", operator(repository).reset_pin("1001"), enrolment(repository, b"other"), {}
         )
         is None
@@ -98,8 +63,8 @@ def test_no_code_overwrites_a_voiceprint(repository):
 
 
 def test_a_record_opens_only_in_its_own_place(repository):
-    enrolled(repository, "1")
-    enrolled(repository, "2")
+    enrol(repository, "1")
+    enrol(repository, "2")
     store = repository.vault.store
     store.commit([Change("account/2", store.read("account/2"), store.read("account/1"))])
     assert "account/2 is damaged" in portero("accounts", "unlock", "2", status=2).stderr
@@ -110,7 +75,7 @@ def test_a_record_opens_only_in_its_own_place(repository):
 
 
 def test_an_unused_voiceprint_expires_after_three_years(repository, clock):
-    enrolled(repository)
+    enrol(repository)
     clock.ahead = 3 * 365 * DAY + 60
     assert begin(repository, "1001").obstacle == "not_enrolled"
     repository.confirm_clock("test")
@@ -120,7 +85,7 @@ def test_an_unused_voiceprint_expires_after_three_years(repository, clock):
 
 
 def test_rotation_leaves_nothing_that_needs_the_old_key(repository, home):
-    enrolled(repository)
+    enrol(repository)
     portero("keys", "add")
     portero("keys", "rotate")
     begin(repository, "1001")  # as a server that was running all along would
@@ -131,7 +96,7 @@ def test_rotation_leaves_nothing_that_needs_the_old_key(repository, home):
 
 def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(repository, tmp_path):
     for number in "123":
-        enrolled(repository, number)
+        enrol(repository, number)
     backup.back_up(repository, "test", tmp_path / "backup")
     operator(repository).erase("1")
     begin(repository, "2")
@@ -147,8 +112,8 @@ def test_a_restore_keeps_newer_records_and_brings_back_no_erased_voiceprint(repo
 
 def test_a_backup_moves_a_site_to_redis_without_what_was_erased_since(tmp_path, redis, monkeypatch):
     repository = AccountRepository.open(Settings())
-    enrolled(repository, "1")
-    enrolled(repository, "2")
+    enrol(repository, "1")
+    enrol(repository, "2")
     portero("accounts", "add", "3", "--phone", "+34 910 000 003")
     public = portero("keys", "public").stdout
     portero("accounts", "backup", tmp_path / "backup")

@@ -14,6 +14,7 @@ from portero.accounts.repository import AccountRepository
 from portero.accounts.staff import Staff
 from portero.accounts.vault import Vault
 from portero.auth.fusion import Reason
+from portero.config.sources import load
 from portero.errors import StoreDown
 from portero.server.back_office.explanations import explain
 from tests.callers import GET_IN, PIN, TO_THE_PIN, play, runner
@@ -80,8 +81,26 @@ def test_a_token_is_named_in_the_trail_kept_hashed_and_revoked_at_once(repositor
     backup.back_up(repository, "test", tmp_path / "backup")
     portero("operators", "revoke", "crm")
     assert crm.get("/accounts").status_code == 401
-    backup.restore(repository, "test", tmp_path / "backup")
+    backup.restore(repository, "test", tmp_path / "backup", keep_secrets=True)
     assert crm.get("/accounts").status_code == 401
+
+
+@pytest.mark.parametrize("loss", ["the store", "the entry"])
+def test_a_restore_brings_back_no_secret_unless_it_is_told_to(loss, home, tmp_path):
+    repository = AccountRepository.open(load())
+    token = Staff(repository).add("crm", "help-desk", "token")
+    backup.back_up(repository, "test", tmp_path / "backup")
+    Staff(repository).revoke("crm")
+    if loss == "the entry":
+        damage(repository, "staff/")
+    else:
+        del repository
+        (home / "portero.db").unlink()
+    assert "operators reset" in portero("accounts", "restore", tmp_path / "backup").stderr
+    staff = Staff(AccountRepository.open(load()))
+    assert (staff.by_token(token), staff.get("crm").state) == (None, "needs a reset")
+    portero("accounts", "restore", tmp_path / "backup", "--keep-secrets")
+    assert staff.by_token(token).role == "help-desk"
 
 
 def test_an_administrator_cannot_shut_themselves_out_or_take_a_name_twice(memory):

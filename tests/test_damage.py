@@ -11,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from portero.accounts import backup, integrity
+from portero.accounts.erasure_log import ErasureLog
 from portero.accounts.expiry import expire
 from portero.accounts.layout import CALLS
-from portero.accounts.ledger import Ledger
 from portero.accounts.repository import AccountRepository
 from portero.accounts.vault import Vault
 from portero.config.settings import Settings
@@ -200,13 +200,13 @@ def test_a_backup_with_an_endless_line_is_refused_without_reading_it(site, tmp_p
 
 def test_erasures_txt_may_have_blank_lines_and_a_bad_line_is_named(home):
     (path := home / "erasures.txt").write_bytes(text := b"\xef\xbb\xbf1 20.5\r\n\r\n 2\t30 \n1 10")
-    Ledger(home).add({"3": 40.0})
-    assert Ledger(home).read() == {"1": 20.5, "2": 30, "3": 40}
+    ErasureLog(home).add({"3": 40.0})
+    assert ErasureLog(home).read() == {"1": 20.5, "2": 30, "3": 40}
     refusals = []
     for data in mutations(text, 200):
         path.write_bytes(data)
         try:
-            assert all(0 <= time < 1e21 for time in Ledger(home).read().values())
+            assert all(0 <= time < 1e21 for time in ErasureLog(home).read().values())
         except PorteroError as error:
             refusals.append(str(error))
     assert refusals

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 import pytest
 from redis import Redis
 
-from portero.accounts import backup, erasure, journal
+from portero.accounts import backup, erasure, journal, layout
 from portero.accounts.repository import AccountRepository
 from portero.config.sources import load
 from portero.errors import StoreDown
@@ -139,7 +139,7 @@ def test_a_damaged_accounts_conversations_and_phone_go_with_it(home):
 def test_callers_numbers_go_with_an_account_and_no_restore_brings_them_back(home, tmp_path):
     def calls_with_a_number():
         site = AccountRepository.open(load())
-        return [b"910000001" in value for _, value in site.vault.items(journal.RECORDS)]
+        return [b"910000001" in value for _, value in site.vault.items(layout.JOURNAL)]
 
     def end(transaction):
         entry = transaction.note("call_ended", "1001", outcome="granted")

@@ -13,8 +13,8 @@ from portero.languages.language import SHIPPED
 from portero.simulation.audio import AudioRunner
 from portero.simulation.runner import ScriptRunner
 from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, play, runner
+from tests.stores import operator
 from tests.support import ROOT, portero
-from tests.test_accounts import operator
 
 ASK_ACCOUNT, GOODBYE = Prompt("en", "ask_account"), Prompt("en", "goodbye")
 

@@ -6,7 +6,7 @@ import random
 import openpyxl
 import pytest
 
-from portero.accounts.headings import Mapping
+from portero.accounts.headings import NamedColumns
 from portero.accounts.importing import read_accounts
 from portero.accounts.plans import plan_import
 from portero.accounts.record import DAY
@@ -42,10 +42,10 @@ def path(tmp_path):
     return tmp_path / "in.csv"
 
 
-def read(path, text=None, sheet=None, **mapping):
+def read(path, text=None, sheet=None, **named):
     if text is not None:
         path.write_text(text)
-    return read_accounts(path, DialogueSettings(country="US"), Mapping(**mapping), sheet)
+    return read_accounts(path, DialogueSettings(country="US"), NamedColumns(**named), sheet)
 
 
 def held(file):
@@ -159,7 +159,7 @@ def test_a_mangled_file_is_read_or_refused(path, kind, count):
 
 def test_a_site_with_an_account_length_gets_its_zeros_back(path):
     path.write_text("account\n310\n00310\n123456\n")
-    file = read_accounts(path, DialogueSettings(account_length=5), Mapping())
+    file = read_accounts(path, DialogueSettings(account_length=5), NamedColumns())
     assert held(file) == [("00310", "")]
     assert list(file.doubts) == [3, 4]
 

@@ -13,7 +13,7 @@ from portero.dialogs.actions import Ask
 from portero.simulation.caller import ScriptedCaller
 from portero.simulation.text import TextTurns
 from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, call, play, runner
-from tests.test_accounts import begin, enrolled, operator, visit
+from tests.stores import begin, call_accounts, enrol, operator
 
 WRONG = "593016"
 UNSURE = f"{TO_THE_PIN}, {{say: {PIN}, manner: unsure}}, {{repeat: true, manner: unsure}}"
@@ -48,7 +48,7 @@ def at_the_digits(ask):
 
 
 def test_twenty_attempts_at_once_get_five_between_them(repository):
-    enrolled(repository)
+    enrol(repository)
     with ThreadPoolExecutor(20) as pool:
         attempts = list(pool.map(lambda _: begin(repository, "1001"), range(20)))
     assert sum(attempt.counted is not None for attempt in attempts) == 5
@@ -56,10 +56,10 @@ def test_twenty_attempts_at_once_get_five_between_them(repository):
 
 
 def test_an_attempt_that_began_before_an_erasure_is_not_granted_after_it(repository):
-    enrolled(repository)
+    enrol(repository)
     attempt = begin(repository, "1001")
     operator(repository).erase("1001")
-    assert visit(repository).grant(attempt, bytes, [], {}) == "account_changed"
+    assert call_accounts(repository).grant(attempt, bytes, [], {}) == "account_changed"
     assert repository.existing("1001").enrolment is None
 
 

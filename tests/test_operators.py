@@ -117,3 +117,21 @@ def test_codes_that_ran_out_are_issued_again_in_bulk(site, clock, monkeypatch):
     assert site.existing("1").code.secret.matches(row["code"])
     assert "issue 2 codes" in portero("accounts", "codes", "--replace", "--dry-run").stderr
     assert site.existing("1").code.secret.matches(row["code"])
+
+
+def test_every_command_takes_a_number_without_its_leading_zeros(site, monkeypatch):
+    enrol(site, "7")  # from before the site had a length
+    monkeypatch.setenv("PORTERO_DIALOGUE__ACCOUNT_LENGTH", "5")
+    enrol(site, "00310")
+    for order in ("reset_pin", "add_occasion", "unlock", "suspend", "resume"):
+        getattr(operator(site), order)("310")
+    operator(site).edit("310", label="Ana")
+    assert "Ana" in portero("accounts", "show", "310").stdout
+    operator(site).erase("310")
+    assert "account 00310" in portero("accounts", "code", "310").stderr
+    operator(site).erase("7")
+    assert [each.number for each in site.accounts()] == ["00310", "7"]
+    assert events(site, "00310")[3:] == [
+        *("code_issued", "code_issued", "unlocked", "suspended", "resumed", "edited", "erased"),
+        "code_issued",
+    ]

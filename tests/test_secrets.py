@@ -7,7 +7,8 @@ import pytest
 from prometheus_client import generate_latest
 from pydantic import SecretStr
 
-from portero.accounts.repository import AUDIT, CALLS, OUTBOX, AccountRepository
+from portero.accounts.layout import AUDIT, CALLS, OUTBOX
+from portero.accounts.repository import AccountRepository
 from portero.config.http import Webhook
 from portero.server.metrics import Metrics
 from portero.simulation.loading import load

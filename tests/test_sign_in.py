@@ -6,9 +6,12 @@ import pytest
 from fastapi import HTTPException
 
 from portero.accounts import sessions
+from portero.accounts.expiry import expire
+from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
 from portero.accounts.staff import Staff
 from portero.accounts.vault import Vault
+from portero.config.sources import load
 from portero.server.back_office.console import (
     account_pages,
     admin_pages,
@@ -16,7 +19,7 @@ from portero.server.back_office.console import (
     fraud_pages,
 )
 from portero.server.back_office.console.browser import SESSION
-from portero.server.back_office.console.guesses import Guesses
+from portero.server.back_office.console.sign_in_limiter import SignInLimiter
 from tests.office import PASSWORD, Visitor, person, site
 from tests.stores import enrol, events
 
@@ -96,16 +99,18 @@ def test_a_stranger_who_guesses_waits_and_the_owners_own_browser_does_not(app, r
     assert stranger.sign_in("fraud").status_code == 200
 
 
-def test_guesses_from_many_addresses_are_limited_too():
-    now, checked = [0], []
-    guesses = Guesses(lambda: now[0])
-    for now[0] in range(600):
-        for address in range(10):
+def test_guesses_from_many_addresses_through_many_processes_are_limited_too(repository, clock):
+    limiters, checked = [SignInLimiter(repository) for _ in range(3)], []
+    for clock.ahead in range(300):
+        for n, limiter in enumerate(limiters):
             try:
-                guesses.check("fraud", f"{now[0]}.{address}", "", lambda: checked.append(1))
+                limiter.check("fraud", f"{clock.ahead}.{n}", "", lambda: checked.append(1))
             except HTTPException as refusal:
                 assert int(refusal.headers["Retry-After"]) <= 10
-    assert len(checked) == 30 + 59
+    assert len(checked) == 30 + 29
+    clock.ahead = 2 * DAY
+    expire(repository, load())
+    assert not list(repository.vault.sealed("source/"))
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,14 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal, TypeAlias
 
-from portero.accounts import backup_file, journal
+from portero.accounts import backup_file, journal, staff
 from portero.accounts.account import Account
 from portero.accounts.erasure import EXPIRED
+from portero.accounts.erasure_log import ErasureLog
 from portero.accounts.keys import Damaged, Keyring
-from portero.accounts.layout import ACCOUNTS, INDEXES, SECRETS, SHORT_LIVED
-from portero.accounts.ledger import Ledger
+from portero.accounts.layout import ACCOUNTS, INDEXES, JOURNAL, SECRETS, SHORT_LIVED, STAFF
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.vault import OnDamage, VaultTransaction, warn
 from portero.errors import StoreDown
@@ -21,13 +22,16 @@ _LEFT_OUT = INDEXES + SHORT_LIVED
 _TOKEN_KEY = SECRETS + "token"
 _BATCH = 500
 
+Result: TypeAlias = Literal["restored", "kept", "needs a reset", "other"]
+"""What a restore did with an entry. The first two are of accounts, and the third of staff."""
+
 log = logging.getLogger(__name__)
 
 
 def back_up(repository: AccountRepository, by: str, path: Path, on_damage: OnDamage = warn) -> int:
     """Returns the number of sound accounts. An existing file is never overwritten."""
     try:
-        repository.write(by, lambda transaction: transaction.note("backed_up", ""))
+        repository.note(by, "backed_up")
     except StoreDown as error:  # a failing disk is when a backup matters most
         log.warning("the audit trail will not show this backup: %s", error)
     vault, accounts = repository.vault, 0
@@ -54,23 +58,39 @@ def check(path: Path, keyring: Keyring) -> dict[str, bytes]:
 
 
 def restore(
-    repository: AccountRepository, by: str, path: Path, on_damage: OnDamage = warn
-) -> Counter[str]:
-    """Bring back what the store lacks. Counts the accounts restored, and those kept."""
-    vault, counts = repository.vault, Counter[str]()
-    erased, secrets = Ledger(repository.home).read(), check(path, vault.keyring)
+    repository: AccountRepository,
+    by: str,
+    path: Path,
+    on_damage: OnDamage = warn,
+    *,
+    keep_secrets: bool = False,
+) -> Counter[Result]:
+    """Bring back what the store lacks. Passwords and API tokens come only with `keep_secrets`."""
+    vault, counts = repository.vault, Counter[Result]()
+    erased, secrets = ErasureLog(repository.home).read(), check(path, vault.keyring)
     in_use = any(repository.enrolled())
     if vault.transact(functools.partial(_merge_secrets, secrets, in_use)):
         log.warning("this site keeps its own key for tokens, which is not the backup's")
+
+    def merge(transaction: Transaction, entry: tuple[str, bytes]) -> Result:
+        key, value = entry
+        if key.startswith(ACCOUNTS):
+            return _merge_account(transaction, Account.model_validate_json(value), erased)
+        if key.startswith(JOURNAL):
+            journal.restore(transaction, key, value)
+        elif key.startswith(STAFF):
+            if staff.restore(transaction, value, keep_secret=keep_secrets):
+                return "needs a reset"
+        elif _sound(transaction.entries, key) is None:
+            transaction.entries.put(key, value)
+        return "other"
+
     entries = backup_file.read(path, vault.keyring, on_damage)
     # One kind of entry is stored before the next, since the journal's look their accounts up.
     for _, kind in itertools.groupby(entries, lambda entry: entry[0].partition("/")[0]):
-        while batch := list(itertools.islice(kind, _BATCH)):
-            counts.update(repository.write(by, functools.partial(_merge_all, batch, erased)))
+        counts.update(repository.write_each(by, kind, merge, _BATCH))
     journal.after_restore(repository)
-    repository.write(
-        by, lambda transaction: transaction.note("restored", "", accounts=counts["restored"])
-    )
+    repository.note(by, "restored", accounts=counts["restored"], secrets=keep_secrets)
     return counts
 
 
@@ -85,21 +105,7 @@ def _merge_secrets(secrets: dict[str, bytes], in_use: bool, entries: VaultTransa
     return _TOKEN_KEY in secrets and entries.get(_TOKEN_KEY) != secrets[_TOKEN_KEY]
 
 
-def _merge_all(
-    batch: list[tuple[str, bytes]], erased: dict[str, float], transaction: Transaction
-) -> list[str]:
-    return [_merge(transaction, key, value, erased) for key, value in batch]
-
-
-def _merge(transaction: Transaction, key: str, value: bytes, erased: dict[str, float]) -> str:
-    if key.startswith(journal.RECORDS):
-        journal.restore(transaction, key, value)
-        return "other"
-    if not key.startswith(ACCOUNTS):
-        if _sound(transaction.entries, key) is None:
-            transaction.entries.put(key, value)
-        return "other"
-    saved = Account.model_validate_json(value)
+def _merge_account(transaction: Transaction, saved: Account, erased: dict[str, float]) -> Result:
     try:
         current = transaction.account(saved.number)
     except Damaged:

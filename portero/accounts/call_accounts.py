@@ -8,7 +8,7 @@ from typing import TypeVar
 from portero.accounts import journal
 from portero.accounts.account import Account, Enrolment, Purpose, Secret
 from portero.accounts.lockout import Lockout
-from portero.accounts.operators import OPEN_RANGE
+from portero.accounts.new_account import OPEN_RANGE
 from portero.accounts.record import AuditEntry, Details, Record
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.throttle import Throttle
@@ -60,11 +60,8 @@ class CallAccounts:
     ) -> None:
         """`context` is added to every entry of the audit trail."""
         self._repository, self.call_id, self._context = repository, call_id, context
-        self._caller, self._throttle, self._webhook = (
-            caller,
-            Throttle(f"{caller}@{address}"),
-            webhook,
-        )
+        self._caller, self._webhook = caller, webhook
+        self._throttle = Throttle(f"{caller}@{address}")
 
     def caller_alias(self) -> str:
         """Stands for the caller's number, if there is one."""

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from portero.accounts import journal
 from portero.accounts.account import Account
+from portero.accounts.erasure_log import ErasureLog
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import CONVERSATIONS, CONVERSATIONS_OF, ERASING
-from portero.accounts.ledger import Ledger
 from portero.accounts.record import Record
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.vault import VaultTransaction
@@ -89,14 +89,14 @@ def unfinished(repository: AccountRepository) -> list[str]:
 
 def resume(repository: AccountRepository, settings: Settings, seconds: float = 120) -> None:
     """Remove the traces of erased accounts, or raise `Unfinished`. Quick if there are none."""
-    vault, ledger = repository.vault, Ledger(repository.home)
-    ledger.make_private()
+    vault, erasures = repository.vault, ErasureLog(repository.home)
+    erasures.make_private()
     if not (notes := dict(vault.items(ERASING))):
         return
     pending = [_Pending.model_validate_json(value) for value in notes.values()]
     steps: list[Callable[[], object]] = [
         lambda: _remove_earlier_recordings(repository, settings, pending),
-        lambda: _record(ledger, pending),
+        lambda: _record(erasures, pending),
         *(
             functools.partial(journal.forget_callers, repository, it.number, it.changed)
             for it in pending
@@ -143,12 +143,12 @@ def _blank(transaction: Transaction, number: str, account: Account | None, event
     entries.put(ERASING + number, pending.model_dump_json().encode())
 
 
-def _record(ledger: Ledger, pending: Iterable[_Pending]) -> None:
+def _record(erasures: ErasureLog, pending: Iterable[_Pending]) -> None:
     known: dict[str, float] = {}
     with suppress(PorteroError):  # a bad line must not keep this erasure out
-        known = ledger.read()
+        known = erasures.read()
     new = (each for each in pending if each.requested and each.changed > known.get(each.number, 0))
-    ledger.add({each.number: each.changed for each in new})
+    erasures.add({each.number: each.changed for each in new})
 
 
 def _remove_earlier_recordings(

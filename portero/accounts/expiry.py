@@ -9,6 +9,7 @@ from portero.accounts import erasure, journal
 from portero.accounts.account import UNUSED_LIFE, Account
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import AUDIT, CALLS, SOURCES
+from portero.accounts.pacing import batched
 from portero.accounts.record import DAY, AuditEntry, Record
 from portero.accounts.repository import AccountRepository, written_at
 from portero.accounts.site_time import SiteTime
@@ -37,7 +38,7 @@ def expire(repository: AccountRepository, settings: Settings) -> None:
     _voiceprints(repository, settings, time)
     Watchlist(repository, settings.watchlist.days).expire()
     old = itertools.chain(_old_notes(repository, time), _old_trail(repository, settings, time))
-    while keys := list(itertools.islice(old, _BATCH)):
+    for keys in batched(old, _BATCH):
         repository.vault.delete(*keys)
     if days := settings.store.audit_days:
         journal.expire(repository, lambda when: time.has_passed(when, days * DAY))

@@ -31,7 +31,7 @@ _PHONE = (
 
 
 @dataclass(frozen=True)
-class Mapping:
+class NamedColumns:
     """The headings that an operator names. The others are looked for; "" stands for none."""
 
     account: str | None = None
@@ -59,8 +59,8 @@ class Columns:
     phones: list[int]
 
     @classmethod
-    def of(cls, header: Sequence[str], mapping: Mapping) -> Self:
-        accounts = mapping.accounts(header)
+    def of(cls, header: Sequence[str], named: NamedColumns) -> Self:
+        accounts = named.accounts(header)
         if len(accounts) > 1:
             names = " or ".join(repr(header[n]) for n in accounts)
             raise PorteroError(f"the account may be in {names}; say which with --account-column")
@@ -73,8 +73,8 @@ class Columns:
         phones = _matching(header, _PHONE)
         return cls(
             accounts[0],
-            label if mapping.label is None else _named(header, mapping.label),
-            phones if mapping.phones is None else _named(header, mapping.phones),
+            label if named.label is None else _named(header, named.label),
+            phones if named.phones is None else _named(header, named.phones),
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from portero.accounts.account import Account
-from portero.accounts.headings import Columns, Mapping
+from portero.accounts.headings import Columns, NamedColumns
 from portero.accounts.new_account import NewAccount, padded
 from portero.accounts.phones import NoCountry
 from portero.config.settings import DialogueSettings
@@ -41,16 +41,16 @@ class AccountFile:
 
 
 def read_accounts(
-    path: Path, dialogue: DialogueSettings, mapping: Mapping, sheet: str | None = None
+    path: Path, dialogue: DialogueSettings, named: NamedColumns, sheet: str | None = None
 ) -> AccountFile:
-    table = find_table(path, mapping.is_header, sheet)
+    table = find_table(path, named.is_header, sheet)
     if table is None:
         raise PorteroError(
-            f"{path}: needs a header row with a column {mapping.account or 'account'};"
+            f"{path}: needs a header row with a column {named.account or 'account'};"
             " name another with --account-column"
         )
     try:
-        columns = Columns.of(table.header, mapping)
+        columns = Columns.of(table.header, named)
     except PorteroError as error:
         raise PorteroError(f"{path}: {error}") from None
     header, lines = table.header, table.lines

@@ -1,15 +1,13 @@
 """Checks every entry of a store, and mends what can be mended without a backup."""
 
-import functools
-import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
 from portero.accounts import erasure, layout, opening
 from portero.accounts.account import Account
+from portero.accounts.erasure_log import ErasureLog
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import ACCOUNTS, CLOCK, ENROLLED, INDEXES, PHONES, SECRETS
-from portero.accounts.ledger import Ledger
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository, Transaction, shuffled
 from portero.accounts.site_time import SiteTime
@@ -49,7 +47,7 @@ def check_site(settings: Settings) -> str:
     time = SiteTime.model_validate_json(stored).at(now) if stored else SiteTime.certain(now)
     if abs(now - time.confirmed) > _LONGEST_STOP:
         problems.append(time.doubt)
-    for check in (vault.check_writable, Ledger(settings.home).read):
+    for check in (vault.check_writable, ErasureLog(settings.home).read):
         try:
             check()
         except PorteroError as error:
@@ -100,18 +98,17 @@ def repair(repository: AccountRepository, by: str, *, discard: bool = False) -> 
         if key.startswith(spare) or (discard and not key.startswith(ACCOUNTS))
     ]
     repository.vault.delete(*lost)
-    wrong = iter(examine(repository).misindexed if _ALIAS_KEY in lost else found.misindexed)
-    while batch := list(itertools.islice(wrong, _BATCH)):
-        repository.write(by, functools.partial(_index_again, batch))
-    repository.write(by, lambda transaction: transaction.note("repaired", "", discarded=len(lost)))
+    wrong = examine(repository).misindexed if _ALIAS_KEY in lost else found.misindexed
+    repository.write_each(by, wrong, _index_again, _BATCH)
+    repository.note(by, "repaired", discarded=len(lost))
     return Findings(found.accounts, tuple(sorted(set(found.damaged) - set(lost))), ())
 
 
-def _index_again(wrong: list[tuple[str, str]], transaction: Transaction) -> None:
-    for key, number in wrong:
-        if key.startswith(PHONES):
-            transaction.untie(key, number)
-        else:
-            transaction.entries.put(key, None)
-        if account := transaction.account(number):
-            transaction.index(account)
+def _index_again(transaction: Transaction, wrong: tuple[str, str]) -> None:
+    key, number = wrong
+    if key.startswith(PHONES):
+        transaction.untie(key, number)
+    else:
+        transaction.entries.put(key, None)
+    if account := transaction.account(number):
+        transaction.index(account)

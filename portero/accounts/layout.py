@@ -6,8 +6,8 @@ ENROLLED, PHONES = "enrolled/", "phone/"
 CONVERSATIONS, CONVERSATIONS_OF = "conversation/", "conversation-of/"
 CONVERSATIONS_DUE = "conversation-due/"
 ERASING, CLOCK = "erasing/", "clock"
-WATCHLIST = "watch/"
-JOURNAL_INDEX, SESSIONS = "journal-index/", "session/"
+JOURNAL, JOURNAL_INDEX, FALSE_ACCEPTS = "journal/", "journal-index/", "false-accepts/"
+STAFF, SESSIONS, WATCHLIST = "staff/", "session/", "watch/"
 
 INDEXES = (ENROLLED, PHONES)
 """Can be made again from the accounts."""

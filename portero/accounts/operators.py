@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from portero.accounts import erasure
 from portero.accounts.account import UNUSED_LIFE, Account, Code, Purpose, Secret
 from portero.accounts.lockout import Lockout
-from portero.accounts.new_account import OPEN_RANGE, NewAccount, checked_label, checked_phones
+from portero.accounts.new_account import NewAccount, checked_label, checked_phones
 from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.config.settings import Settings
@@ -17,7 +17,7 @@ from portero.errors import PorteroError
 if TYPE_CHECKING:
     from portero.accounts.plans import Plan
 
-__all__ = ["OPEN_RANGE", "NewAccount", "Operator"]
+__all__ = ["NewAccount", "Operator"]
 
 # Calls wait behind a write. They also change enrolled accounts, which makes an edit start again.
 _CODES_AT_ONCE, _EDITS_AT_ONCE = 5000, 100
@@ -26,6 +26,9 @@ _CODES_AT_ONCE, _EDITS_AT_ONCE = 5000, 100
 class Operator:
     def __init__(self, repository: AccountRepository, settings: Settings, name: str) -> None:
         self._repository, self._settings, self._name = repository, settings, name
+
+    def number_of(self, typed: str) -> str:
+        return self._repository.number_of(typed, self._settings.dialogue)
 
     def add(self, *accounts: NewAccount) -> Sequence[str]:
         """Add them all or none. Returns their enrolment codes."""
@@ -39,7 +42,7 @@ class Operator:
         self, number: str, *, label: str | None = None, phones: Sequence[str] | None = None
     ) -> None:
         """Replace the label, or all the phones. What is None stays as it is."""
-        changes: dict[str, object] = {}
+        number, changes = self.number_of(number), dict[str, object]()
         if label is not None:
             changes["label"] = checked_label(label)
         if phones is not None:
@@ -54,26 +57,29 @@ class Operator:
 
     def suspend(self, number: str, reason: str = "") -> None:
         """Deny every call, and keep the account as it is. A code that it has is withdrawn."""
-        self._set_suspended(number, True, reason)
+        self._set_suspended(self.number_of(number), True, reason)
 
     def resume(self, number: str, reason: str = "") -> None:
-        self._set_suspended(number, False, reason)
+        self._set_suspended(self.number_of(number), False, reason)
 
     def code(self, number: str) -> str:
         """A new enrolment code, in place of any other."""
+        number = self.number_of(number)
         return self._repository.write(
             self._name, lambda transaction: self._code_to_enrol(transaction, number, _code())
         )
 
     def reset_pin(self, number: str) -> str:
         """A code with which the owner's voice can choose a new PIN."""
-        return self._code_for_owner(number, "reset")
+        return self._code_for_owner(self.number_of(number), "reset")
 
     def add_occasion(self, number: str) -> str:
         """A code with which an owner who is often refused adds a recording to their voiceprint."""
-        return self._code_for_owner(number, "occasion")
+        return self._code_for_owner(self.number_of(number), "occasion")
 
     def unlock(self, number: str) -> None:
+        number = self.number_of(number)
+
         def clear(transaction: Transaction) -> None:
             account = _active(transaction, number)
             transaction.save(account, account.but(lockout=Lockout()))
@@ -83,6 +89,7 @@ class Operator:
 
     def erase(self, number: str) -> None:
         """Raises `Unfinished` if the record is gone and some of its traces are not, as yet."""
+        number = self.number_of(number)
         erasure.erase(self._repository, self._settings, self._name, number, finish=False)
         erasure.resume(self._repository, self._settings, seconds=10)
 

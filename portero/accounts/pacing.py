@@ -1,5 +1,6 @@
 """Long work on the store, in a process that also takes calls."""
 
+import itertools
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -8,6 +9,13 @@ _BUSY = 0.1  # other threads' processor time during a step, as a share of the st
 _REST = 19  # times the step's own, which leaves the others 95% of the interpreter
 
 T = TypeVar("T")
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Python 3.12 has it in itertools."""
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, size)):
+        yield batch
 
 
 def paced(steps: Iterable[T]) -> Iterator[T]:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from portero.accounts.account import Account
@@ -23,14 +24,24 @@ class Plan:
     """How many are left as they are, for each reason."""
     doubts: dict[int, str] = field(default_factory=dict)
     """Why a line of the file cannot be used."""
+    headings: list[str] = field(default_factory=list)
+    beside: dict[str, list[str]] = field(default_factory=dict)
+    """For each account, its cells under the `headings`."""
+
+    def mail_merge(self, codes: Mapping[str, str]) -> list[list[str]]:
+        """A row of headings, and a row for each code."""
+        own = ["account", "code"]
+        header = own + [f"{name} (file)" if name.lower() in own else name for name in self.headings]
+        return [header, *([n, codes[n], *row] for n, row in self.beside.items() if n in codes)]
 
 
 def plan_import(
     repository: AccountRepository, file: AccountFile, *, update: bool = False, reissue: bool = False
 ) -> Plan:
     """Accounts that the file lacks are never touched."""
-    plan, now = Plan(doubts=dict(file.doubts)), repository.clock()
-    widths = _padded_widths(repository)
+    beside = {row.account.number: row.others for row in file.rows}
+    plan = Plan(doubts=dict(file.doubts), headings=file.others, beside=beside)
+    now, widths = repository.clock(), _padded_widths(repository)
     for row in file.rows:
         new, number = row.account, row.account.number
         try:
@@ -70,7 +81,8 @@ def plan_codes(
     """Codes for all whose last has run out. With `replace`, for all who have not enrolled."""
     now = float("inf") if replace else repository.clock()
     accounts = repository.accounts(on_damage=on_damage)
-    return Plan(reissued=[each.number for each in accounts if _needs_a_code(each, now)])
+    labels = {each.number: [each.label] for each in accounts if _needs_a_code(each, now)}
+    return Plan(reissued=list(labels), headings=["label"], beside=labels)
 
 
 def _needs_a_code(account: Account, now: float) -> bool:

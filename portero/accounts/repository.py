@@ -7,25 +7,26 @@ import itertools
 import math
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
-from portero.accounts import layout
 from portero.accounts.account import Account
 from portero.accounts.keys import Damaged
+from portero.accounts.layout import ACCOUNTS, AUDIT, CALLS, CLOCK, ENROLLED, OUTBOX, PHONES, SECRETS
+from portero.accounts.new_account import padded
+from portero.accounts.pacing import batched
 from portero.accounts.phones import spellings
 from portero.accounts.record import AuditEntry
 from portero.accounts.site_time import TICK, SiteTime
 from portero.accounts.vault import OnDamage, Vault, VaultTransaction, warn
-from portero.config.settings import Settings
+from portero.config.settings import DialogueSettings, Settings
 from portero.errors import NoSuchAccount
 
-ACCOUNTS, AUDIT, OUTBOX = layout.ACCOUNTS, layout.AUDIT, layout.OUTBOX
-CALLS, SOURCES, SECRETS = layout.CALLS, layout.SOURCES, layout.SECRETS
 _SAMPLE = 200
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -48,19 +49,36 @@ class AccountRepository:
             known = self.site_time()
         return self.vault.transact(lambda entries: work(Transaction(self, entries, by, known)))
 
+    def write_each(
+        self, by: str, items: Iterable[S], work: Callable[["Transaction", S], T], at_once: int
+    ) -> list[T]:
+        """Long work, in writes that are short enough for calls to wait behind."""
+
+        def do(batch: list[S], transaction: Transaction) -> list[T]:
+            return [work(transaction, each) for each in batch]
+
+        done = (self.write(by, functools.partial(do, batch)) for batch in batched(items, at_once))
+        return list(itertools.chain.from_iterable(done))
+
+    def note(
+        self, by: str, event: str, account: str = "", **details: str | float | bool | None
+    ) -> AuditEntry:
+        """An entry of the audit trail that goes with no other change."""
+        return self.write(by, lambda transaction: transaction.note(event, account, **details))
+
     def site_time(self) -> SiteTime:
         """Compare the clock with the time that the site has seen pass. Every write does so too."""
         now = self.clock()
 
         def advance(entries: VaultTransaction) -> SiteTime:
             try:
-                stored = entries.get(layout.CLOCK)
+                stored = entries.get(CLOCK)
             except Damaged:
                 stored = None
             last = SiteTime.model_validate_json(stored) if stored else self._last_active(now)
             known = last.at(now)
             if not stored or abs(now - last.seen) > TICK:
-                entries.put(layout.CLOCK, known.model_dump_json().encode())
+                entries.put(CLOCK, known.model_dump_json().encode())
             return known
 
         self._time = (
@@ -73,7 +91,7 @@ class AccountRepository:
 
         def confirm(transaction: Transaction) -> None:
             known = self.site_time().but(confirmed=transaction.now)
-            transaction.entries.put(layout.CLOCK, known.model_dump_json().encode())
+            transaction.entries.put(CLOCK, known.model_dump_json().encode())
             transaction.note("clock_confirmed", "")
 
         self.write(by, confirm)
@@ -87,6 +105,11 @@ class AccountRepository:
                 transaction.save(None, account)
 
         self.write("", save)
+
+    def number_of(self, typed: str, dialogue: DialogueSettings) -> str:
+        """With its leading zeros, unless an account was stored without them."""
+        whole = padded(typed, dialogue)
+        return typed if whole == typed or self.vault.store.read(ACCOUNTS + typed) else whole
 
     def account(self, number: str) -> Account | None:
         return _account(self.vault.get(ACCOUNTS + number))
@@ -106,18 +129,21 @@ class AccountRepository:
 
     def enrolled(self, before: float = math.inf) -> Iterator[str]:
         """The numbers of enrolled accounts, shuffled but always in the same order."""
-        entries = (value.decode().split() for _, value in self.vault.items(layout.ENROLLED))
+        entries = (value.decode().split() for _, value in self.vault.items(ENROLLED))
         return (number for number, since in entries if float(since) < before)
 
     def tied_to(self, caller: str, country: str | None = None) -> str:
         """The account that a caller's number picks. One that several accounts share picks none."""
-        keys = map(self.phone_key, spellings(caller, country))
         try:
-            numbers = {number for key in keys for number in (self.vault.get(key) or b"").split()}
+            numbers = self.with_phone(caller, country)
         except Damaged as damage:
             warn(damage)  # the caller can still key their account
             return ""
-        return numbers.pop().decode() if len(numbers) == 1 else ""
+        return numbers.pop() if len(numbers) == 1 else ""
+
+    def with_phone(self, phone: str, country: str | None) -> set[str]:
+        entries = (self.vault.get(self.phone_key(each)) for each in spellings(phone, country))
+        return set(b" ".join(filter(None, entries)).decode().split())
 
     def trail(self, account: str, on_damage: OnDamage = warn) -> Iterator[AuditEntry]:
         entries = self.vault.items(f"{AUDIT}{account}/", on_damage=on_damage)
@@ -143,7 +169,7 @@ class AccountRepository:
         return hmac.digest(self._alias_key, text.encode(), "sha256")[:16].hex()
 
     def phone_key(self, phone: str) -> str:
-        return layout.PHONES + self.alias(phone.lstrip("+"))
+        return PHONES + self.alias(phone.lstrip("+"))
 
     @functools.cached_property
     def _alias_key(self) -> bytes:
@@ -195,7 +221,7 @@ class Transaction:
     def index(self, account: Account) -> None:
         number, enrolment = account.number.encode(), account.enrolment
         since = b"%s %d" % (number, enrolment.consented) if enrolment else None
-        self.entries.put(layout.ENROLLED + shuffled(account.number), since)
+        self.entries.put(ENROLLED + shuffled(account.number), since)
         for key in map(self.repository.phone_key, account.phones):
             self.entries.put(key, b" ".join(sorted(self._tied(key) | {number})))
 
@@ -205,7 +231,7 @@ class Transaction:
 
     def untie_all(self, number: str) -> None:
         """For a damaged record, which cannot say what phones it had."""
-        for key, numbers in self.repository.vault.items(layout.PHONES):
+        for key, numbers in self.repository.vault.items(PHONES):
             if number.encode() in numbers.split():
                 self.untie(key, number)
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pydantic import Field
 
 from portero.accounts.keys import Damaged
+from portero.accounts.layout import SESSIONS
 from portero.accounts.record import Record
 from portero.accounts.repository import AccountRepository, Transaction
-from portero.accounts.staff import Member, Staff
+from portero.accounts.staff import Staff, StaffMember
 from portero.accounts.vault import VaultTransaction
 
-SESSIONS = "session/"
 LIFE, IDLE = 12 * 3600, 3600  # seconds
 _TOUCH = 300  # seconds between the writes that keep a session alive
 
@@ -28,7 +28,7 @@ class _Session(Record):
         return self.began - _TOUCH <= now < min(self.began + LIFE, self.used + IDLE)
 
 
-def begin(repository: AccountRepository, member: Member, address: str) -> str:
+def begin(repository: AccountRepository, member: StaffMember, address: str) -> str:
     """Returns the secret for the browser to keep."""
     assert member.secret
     secret, now = secrets.token_urlsafe(32), repository.clock()
@@ -45,7 +45,7 @@ def begin(repository: AccountRepository, member: Member, address: str) -> str:
     return secret
 
 
-def member_of(repository: AccountRepository, secret: str) -> Member | None:
+def member_of(repository: AccountRepository, secret: str) -> StaffMember | None:
     """As the member is now, so a change of role holds from the next request."""
     key, now, value = _key(secret), repository.clock(), None
     with suppress(Damaged):

@@ -4,8 +4,9 @@ It is never refused, since callers' numbers can be forged.
 """
 
 from portero.accounts.keys import Damaged
+from portero.accounts.layout import SOURCES
 from portero.accounts.record import AuditEntry
-from portero.accounts.repository import SOURCES, Transaction
+from portero.accounts.repository import Transaction
 
 _FREE_DENIALS = 12
 _MEMORY, _LONGEST_DELAY = 600, 30  # seconds

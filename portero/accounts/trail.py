@@ -1,11 +1,11 @@
 """Ways to read the audit trail other than from its start: the latest entries, and a period."""
 
-import itertools
 import math
 from collections.abc import Iterator
 
 from portero.accounts.keys import Damaged
 from portero.accounts.layout import AUDIT
+from portero.accounts.pacing import batched
 from portero.accounts.record import DAY, AuditEntry
 from portero.accounts.repository import AccountRepository, written_at
 
@@ -42,7 +42,7 @@ def period(
     """
     since, until = since or 0, math.inf if until is None else until
     stored = repository.vault.sealed(AUDIT if number is None else f"{AUDIT}{number}/")
-    while page := list(itertools.islice(stored, _PAGE)):
+    for page in batched(stored, _PAGE):
         near = (it for it in page if number or since - DAY < written_at(it[0]) < until + DAY)
         entries = (_opened(repository, *each) for each in near)  # the others need no opening
         yield [

@@ -1,7 +1,6 @@
 """A store whose values are sealed, and changed in transactions."""
 
 import functools
-import itertools
 import json
 import logging
 import threading
@@ -11,6 +10,7 @@ from typing import Self, TypeVar
 
 from portero.accounts.keys import Damaged, Keyring
 from portero.accounts.opening import key_path, opened_store
+from portero.accounts.pacing import batched
 from portero.accounts.sqlite import SqliteStore
 from portero.accounts.store import LAST, Change, Store
 from portero.config.settings import Settings
@@ -137,7 +137,7 @@ class Vault:
             pass
         stale = (key for key, value in self.sealed("") if value[:8].hex() != newest)
         count = 0
-        while keys := list(itertools.islice(stale, _PAGE)):
+        for keys in batched(stale, _PAGE):
             damaged = self.transact(functools.partial(_write_again, keys))
             for damage in damaged:
                 on_damage(damage)

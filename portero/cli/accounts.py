@@ -1,5 +1,6 @@
 """portero accounts"""
 
+from collections.abc import Callable
 from datetime import datetime
 from json import dumps
 from typing import TYPE_CHECKING, Annotated
@@ -27,13 +28,13 @@ def _operator() -> "Operator":
     return store.operator_of(*open_repository())
 
 
-def _hand_out(number: str, code: str) -> None:
-    from portero.accounts.new_account import padded
-    from portero.config.sources import load
-
-    settings = load()
-    number, days = padded(number, settings.dialogue), settings.store.code_days
-    tell(f"The code for account {number}, good for {days:g} days. Call, and press 2 at the menu.")
+def _hand_out(number: str, issue: Callable[["Operator"], str]) -> None:
+    repository, settings = open_repository()
+    code = issue(operator := store.operator_of(repository, settings))
+    tell(
+        f"The code for account {operator.number_of(number)}, good for"
+        f" {settings.store.code_days:g} days. Call, and press 2 at the menu."
+    )
     print(code)
 
 
@@ -50,9 +51,11 @@ def add(
 
     Example: portero accounts add 1001
     """
-    from portero.accounts.operators import NewAccount
+    from portero.accounts.new_account import NewAccount, padded
+    from portero.config.sources import load
 
-    _hand_out(number, *_operator().add(NewAccount(number, label, more_phones=tuple(phone or ()))))
+    new = NewAccount(number, label, more_phones=tuple(phone or ()))
+    _hand_out(padded(number, load().dialogue), lambda operator: operator.add(new)[0])
 
 
 @app.command()
@@ -61,7 +64,7 @@ def code(number: Number) -> None:
 
     Example: portero accounts code 1001
     """
-    _hand_out(number, _operator().code(number))
+    _hand_out(number, lambda operator: operator.code(number))
 
 
 @app.command()
@@ -70,7 +73,7 @@ def reset_pin(number: Number) -> None:
 
     Example: portero accounts reset-pin 1001
     """
-    _hand_out(number, _operator().reset_pin(number))
+    _hand_out(number, lambda operator: operator.reset_pin(number))
 
 
 @app.command()
@@ -81,7 +84,7 @@ def add_occasion(number: Number) -> None:
 
     Example: portero accounts add-occasion 1001
     """
-    _hand_out(number, _operator().add_occasion(number))
+    _hand_out(number, lambda operator: operator.add_occasion(number))
 
 
 @app.command()
@@ -145,16 +148,17 @@ def show(number: Number, json: Json = False) -> None:
 
     Example: portero accounts show 1001
     """
-    repository, _ = open_repository()
+    repository, settings = open_repository()
+    number = repository.number_of(number, settings.dialogue)
     summary = repository.existing(number).summary(repository.clock())
     if json:
         print(_json(summary))
     else:
         for name, value in summary:
             if value not in (None, "", ()) and name != "phone":
-                shown = _when(value) if isinstance(value, float) else value
+                shown = " ".join(value) if name == "phones" else value
                 print(
-                    f"{name.replace('_', ' '):13} {' '.join(value) if name == 'phones' else shown}"
+                    f"{name.replace('_', ' '):13}", _when(value) if type(value) is float else shown
                 )
         print()
     with store.reporting_damage() as on_damage:

@@ -1,9 +1,9 @@
 """The commands of `portero accounts` that change many accounts at once."""
 
-import csv
 import os
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,8 +51,8 @@ def import_(
     from portero.accounts.plans import plan_import
 
     repository, settings = open_repository()
-    mapping = headings.Mapping(account_column, label_column or None, phone_column or None)
-    accounts = read_accounts(file, settings.dialogue, mapping, sheet)
+    named = headings.NamedColumns(account_column, label_column or None, phone_column or None)
+    accounts = read_accounts(file, settings.dialogue, named, sheet)
     plan = plan_import(repository, accounts, update=update, reissue=reissue)
     for note in accounts.notes:
         tell(note)
@@ -61,16 +61,8 @@ def import_(
     if plan.doubts and not skip_doubtful:
         tell(_summary(plan, done=False))
         raise PorteroError("nothing was imported; mend those rows, or add --skip-doubtful")
-
-    def deliver(codes: Mapping[str, str]) -> None:
-        rows = (row for row in accounts.rows if row.account.number in codes)
-        _print_codes(
-            accounts.others,
-            ([row.account.number, codes[row.account.number], *row.others] for row in rows),
-        )
-
     if not dry_run:
-        operator_of(repository, settings).apply(plan, deliver, _progress)
+        operator_of(repository, settings).apply(plan, partial(_print_codes, plan), _progress)
     tell(_summary(plan, done=not dry_run))
 
 
@@ -87,14 +79,10 @@ def codes(
     from portero.accounts.plans import plan_codes
 
     repository, settings = open_repository()
-
-    def deliver(codes: Mapping[str, str]) -> None:
-        _print_codes(["label"], ([n, codes[n], repository.existing(n).label] for n in codes))
-
     with reporting_damage() as on_damage:
         plan = plan_codes(repository, replace=replace, on_damage=on_damage)
         if not dry_run:
-            operator_of(repository, settings).apply(plan, deliver, _progress)
+            operator_of(repository, settings).apply(plan, partial(_print_codes, plan), _progress)
         tell(f"{'Would issue' if dry_run else 'Issued'} {len(plan.reissued)} codes.")
 
 
@@ -113,16 +101,13 @@ def _summary(plan: "Plan", *, done: bool) -> str:
     return "; ".join([added, *(f"{n} {what}" for what, n in counts.items() if n)]) + "."
 
 
-def _print_codes(others: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def _print_codes(plan: "Plan", codes: Mapping[str, str]) -> None:
     """Returns only once they are safely out."""
-    from portero.tables import as_text
+    from portero.tables import as_csv
 
-    taken = ("account", "code")
-    header = [*taken, *(f"{name} (file)" if name.lower() in taken else name for name in others)]
     try:
         with open(1, "w", encoding="utf-8", newline="", closefd=False) as output:
-            table = csv.writer(output, quoting=csv.QUOTE_ALL, lineterminator="\n")
-            table.writerows(map(as_text, row) for row in (header, *rows))
+            output.write(as_csv(plan.mail_merge(codes)))
         if stat.S_ISREG(os.fstat(1).st_mode):
             os.fsync(1)
     except OSError as error:

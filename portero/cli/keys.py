@@ -23,7 +23,7 @@ def add() -> None:
     """
     repository, _ = open_repository()
     key_id = repository.vault.keyring.add()
-    repository.write(whoami(), lambda transaction: transaction.note("key_added", "", key=key_id))
+    repository.note(whoami(), "key_added", key=key_id)
     tell(f"The key {key_id} is now in {repository.vault.keyring.path}.")
 
 
@@ -36,9 +36,7 @@ def rotate() -> None:
     repository, _ = open_repository()
     with reporting_damage() as on_damage:
         count, key_id = repository.vault.rotate(on_damage), repository.vault.key_id()
-        repository.write(
-            whoami(), lambda transaction: transaction.note("key_rotated", "", key=key_id)
-        )
+        repository.note(whoami(), "key_rotated", key=key_id)
         tell(f"Sealed {count} entries again. Old backups and recordings still need the old keys.")
         repository.vault.store.scrub(120)
 

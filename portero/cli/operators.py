@@ -1,5 +1,6 @@
 """portero operators"""
 
+from json import dumps
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -48,10 +49,10 @@ def list_(json: Json = False) -> None:
     Example: portero operators list
     """
     if not json:
-        print(f"{'name':24} {'kind':7} role")
+        print(f"{'name':24} {'kind':7} {'role':14} state")
     for it in _staff():
-        row = f"{it.name:24} {it.kind:7} {it.role}{' (revoked)' * bool(it.revoked)}"
-        print(it.model_dump_json(exclude={"secret"}) if json else row)
+        row = f"{it.name:24} {it.kind:7} {it.role:14} {it.state}"
+        print(dumps(it.model_dump(exclude={"secret"}) | {"state": it.state}) if json else row)
 
 
 @app.command()

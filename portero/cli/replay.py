@@ -51,7 +51,7 @@ def replay(
 
     Example: portero replay call.wav --account 1001 --lang es
     """
-    from portero.replay import page, replaying
+    from portero.replay import replaying
     from portero.replay.transcript import transcript
 
     repository, settings = open_repository()
@@ -70,8 +70,11 @@ def replay(
     print(*transcript(replayed.call.timeline, replayed.rules, reveal=reveal), sep="\n")
     print("", *replayed.notes, sep="\n")
     if html:
+        from portero.replay import page
+
         text = page.page(file.name, replayed, reveal=reveal)
         html.touch(0o600)
+        html.chmod(0o600)  # it may have been there already, and may now hold a PIN
         html.write_text(text, "utf-8")
 
 

@@ -56,28 +56,42 @@ def backup(file: Path) -> None:
         )
 
 
-def restore(file: Path) -> None:
+def restore(
+    file: Path,
+    keep_secrets: Annotated[
+        bool,
+        typer.Option(
+            "--keep-secrets",
+            help="Bring back passwords and API tokens too. Only if none was revoked since.",
+        ),
+    ] = False,
+) -> None:
     """Bring back what the store lacks. Newer and erased records stay as they are.
 
     Example: portero accounts restore monday.backup
     """
     from portero.accounts import backup
-    from portero.accounts.ledger import Ledger
+    from portero.accounts.erasure_log import ErasureLog
     from portero.accounts.repository import AccountRepository
     from portero.accounts.vault import Vault, keyring_of
     from portero.config.sources import load
 
     settings = load()
     # A restore that is refused must not leave an empty store, or a new key, behind it.
-    Ledger(settings.home).read()
+    ErasureLog(settings.home).read()
     backup.check(file, keyring_of(settings))
     repository = AccountRepository(Vault.open(settings, may_be_lost=True), home=settings.home)
     with reporting_damage() as on_damage:
-        counts = backup.restore(repository, whoami(), file, on_damage)
+        counts = backup.restore(repository, whoami(), file, on_damage, keep_secrets=keep_secrets)
         tell(
             f"Restored {counts['restored']} accounts; {counts['kept']} were as new or erased, and"
             " stay."
         )
+        if waiting := counts["needs a reset"]:
+            tell(
+                f"{waiting} operators and API tokens have no secret, as any may have been revoked"
+                " since the backup. Run `portero operators reset NAME` for each that is wanted."
+            )
 
 
 def repair(

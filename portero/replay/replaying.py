@@ -43,7 +43,7 @@ def replay(
         return _own(Recording.load(path, repository.vault.keyring), changes)
     recorded, settings = read_call(path, side, which, cut=True), overridden(settings, changes)
     if account:
-        repository.existing(account)
+        account = repository.existing(repository.number_of(account, settings.dialogue)).number
     call, digits_known = foreign.replay(
         recorded, settings, repository, Engines.load(settings.decision), account
     )

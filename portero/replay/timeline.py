@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from portero.accounts.journal.calls import Moment
+from portero.accounts.journal.calls import OutlineEntry
 from portero.codecs.audio import Seconds
 from portero.config.settings import DialogueSettings
 from portero.dialogs.actions import Ask
@@ -28,17 +28,10 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Line:
-    time: Seconds
-    who: str
-    text: str
-
-
-@dataclass(frozen=True)
 class Timeline:
     seconds: Seconds
     turns: list[Turn]
-    lines: list[Line]
+    lines: list[TranscriptLine]
 
 
 def of_replay(
@@ -52,7 +45,7 @@ def of_replay(
     return _timeline(seconds, turns, list(transcript(entries, rules, reveal=reveal)))
 
 
-def of_outline(outline: Sequence[Moment], language: str, rules: DialogueSettings) -> Timeline:
+def of_outline(outline: Sequence[OutlineEntry], language: str, rules: DialogueSettings) -> Timeline:
     turns = [
         Turn(start, end, step, _ANSWERS.get(answer, "silence"))
         for (start, step, asker, _), (end, _, kind, answer) in itertools.pairwise(outline)
@@ -63,4 +56,4 @@ def of_outline(outline: Sequence[Moment], language: str, rules: DialogueSettings
 
 def _timeline(seconds: Seconds, turns: list[Turn], lines: list[TranscriptLine]) -> Timeline:
     seconds = max(seconds, 1, *(line.time for line in lines))
-    return Timeline(seconds, turns, [Line(*line) for line in lines])
+    return Timeline(seconds, turns, lines)

@@ -1,9 +1,10 @@
 """A call, told as a conversation."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
-from portero.accounts.journal.calls import Moment
+from portero.accounts.journal.calls import OutlineEntry
 from portero.accounts.record import Details
 from portero.auth.fusion import Reason
 from portero.codecs.audio import Seconds
@@ -55,7 +56,8 @@ _OUTLINED = {
 _MENUS = ("language", "menu", "consent", "change_menu", "confirm_erase")
 
 
-class TranscriptLine(NamedTuple):
+@dataclass(frozen=True)
+class TranscriptLine:
     time: Seconds
     who: Literal["portero", "caller", "verdict"]
     text: str
@@ -87,7 +89,7 @@ def transcript(
 
 
 def outline_transcript(
-    outline: Sequence[Moment], language: str, rules: DialogueSettings
+    outline: Sequence[OutlineEntry], language: str, rules: DialogueSettings
 ) -> Iterator[TranscriptLine]:
     """From what the journal keeps of a call. The prompts are in today's words."""
     tasks = {task.__name__: texts for task, texts in _TASKS.items()}

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,8 +88,15 @@ def find_table(
     return _table(path, found[delimiter], _lines(path, text, delimiter, strict=True))
 
 
-def as_text(cell: str) -> str:
-    """A cell for a CSV file, which a spreadsheet will not run as a formula."""
+def as_csv(rows: Iterable[Sequence[str]]) -> str:
+    """A spreadsheet will run none of its cells as a formula."""
+    text = io.StringIO()
+    table = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    table.writerows(map(_as_text, row) for row in rows)
+    return text.getvalue()
+
+
+def _as_text(cell: str) -> str:
     is_formula = re.match(r"\s*[=+@-]", cell) and not re.fullmatch(r"[+-][\d\s().-]*", cell)
     return f"'{cell}" if is_formula else cell
 

@@ -6,12 +6,9 @@ counts afterwards.
 
 from portero.accounts.journal.alerts import log_alert
 from portero.accounts.journal.calls import log_call
-from portero.accounts.journal.log import DERIVED, RECORDS
 from portero.accounts.journal.upkeep import after_restore, catch_up, expire, forget_callers, restore
 
 __all__ = [
-    "DERIVED",
-    "RECORDS",
     "after_restore",
     "catch_up",
     "expire",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from portero.accounts.journal.log import Log, Logged, Page, as_kept, caller_key, same_caller
+from portero.accounts.journal.log import JournalEntry, Log, Page, as_kept, caller_key, same_caller
 from portero.accounts.record import AuditEntry, Record
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.errors import BadInput
@@ -16,7 +16,7 @@ class Closing(Record):
     note: str
 
 
-class Alert(Logged):
+class Alert(JournalEntry):
     closed: Closing | None = None
 
 

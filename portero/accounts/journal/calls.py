@@ -5,16 +5,24 @@ from typing import TypeAlias
 
 from portero.accounts import layout
 from portero.accounts.journal import counts
-from portero.accounts.journal.log import Log, Logged, Page, Term, as_kept, caller_key, same_caller
+from portero.accounts.journal.log import (
+    JournalEntry,
+    Log,
+    Page,
+    Term,
+    as_kept,
+    caller_key,
+    same_caller,
+)
 from portero.accounts.record import AuditEntry
 from portero.accounts.repository import AccountRepository, Transaction
 
-Moment: TypeAlias = tuple[float, str, str, str]
+OutlineEntry: TypeAlias = tuple[float, str, str, str]
 """Seconds into the call, the step, what kind of thing happened, and a key to its text."""
 
 
-class Call(Logged):
-    timeline: tuple[Moment, ...] = ()
+class Call(JournalEntry):
+    timeline: tuple[OutlineEntry, ...] = ()
     """It holds nothing that the caller said or keyed."""
 
     def detail(self, name: str) -> str:
@@ -34,7 +42,7 @@ CALLS = Log("call", Call)
 
 
 def log_call(
-    transaction: Transaction, entry: AuditEntry, caller: str, timeline: Sequence[Moment] = ()
+    transaction: Transaction, entry: AuditEntry, caller: str, timeline: Sequence[OutlineEntry] = ()
 ) -> None:
     """`entry` is the call's `call_ended`, and `caller` the number that it came from."""
     transaction.put(layout.CALLS + entry.by, entry)

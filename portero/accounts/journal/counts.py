@@ -10,17 +10,19 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from portero.accounts.journal.log import DERIVED, Logged, time_of
+from portero.accounts.journal.log import JournalEntry, time_of
 from portero.accounts.keys import Damaged
+from portero.accounts.layout import JOURNAL_INDEX
+from portero.accounts.pacing import batched
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.vault import VaultTransaction
 
-_NOTES, _DAYS = DERIVED + "uncounted/", DERIVED + "day/"
+_NOTES, _DAYS = JOURNAL_INDEX + "uncounted/", JOURNAL_INDEX + "day/"
 _BATCH = 100
 _MOST_NOTES = 2000  # that a reader adds up for itself
 
 
-class Kind(NamedTuple):
+class CallKind(NamedTuple):
     """What calls are counted by."""
 
     language: str
@@ -29,29 +31,29 @@ class Kind(NamedTuple):
 
 
 class Counts(NamedTuple):
-    days: dict[date, Counter[Kind]]
+    days: dict[date, Counter[CallKind]]
     """In this host's time zone."""
     complete: bool
     """False while many calls have still to be added."""
 
 
-_KIND, _DAY = TypeAdapter(Kind), TypeAdapter(list[tuple[Kind, int]])
+_KIND, _DAY = TypeAdapter(CallKind), TypeAdapter(list[tuple[CallKind, int]])
 
 
-def add_later(transaction: Transaction, call: Logged) -> None:
-    kind = Kind(*(str(call.details.get(name) or "") for name in Kind._fields))
+def add_later(transaction: Transaction, call: JournalEntry) -> None:
+    kind = CallKind(*(str(call.details.get(name) or "") for name in CallKind._fields))
     transaction.entries.put(_NOTES + call.position, _KIND.dump_json(kind))
 
 
 def adding_up(repository: AccountRepository) -> Iterator[None]:
     """Each step is one short write."""
     keys = (key for key, _ in repository.vault.sealed(_NOTES))
-    while batch := list(itertools.islice(keys, _BATCH)):
+    for batch in batched(keys, _BATCH):
         yield repository.vault.transact(functools.partial(_add_up, batch))
 
 
 def between(repository: AccountRepository, first: date, last: date) -> Counts:
-    days: dict[date, Counter[Kind]] = defaultdict(Counter)
+    days: dict[date, Counter[CallKind]] = defaultdict(Counter)
     for key, value in repository.vault.items(_DAYS, first.isoformat()):
         if (day := date.fromisoformat(key.removeprefix(_DAYS))) > last:
             break
@@ -64,7 +66,7 @@ def between(repository: AccountRepository, first: date, last: date) -> Counts:
 
 
 def _add_up(keys: list[str], entries: VaultTransaction) -> None:
-    days: dict[date, Counter[Kind]] = defaultdict(Counter)
+    days: dict[date, Counter[CallKind]] = defaultdict(Counter)
     for key in keys:
         with suppress(Damaged):
             if value := entries.get(key):  # or another host was first

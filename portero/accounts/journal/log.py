@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Generic, Self, TypeAlias, TypeVar
 
 from portero.accounts.keys import Damaged
+from portero.accounts.layout import JOURNAL, JOURNAL_INDEX
 from portero.accounts.record import AuditEntry, Details, Record
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.vault import warn
 
-RECORDS, DERIVED = "journal/", "journal-index/"
 POSITION = "[0-9a-f]{20}"
 _LAST_MILLISECOND = 16**12 - 1
 _LONGEST_CALLER = 80
@@ -23,7 +23,7 @@ Term: TypeAlias = tuple[str, str]
 """A field and a value, by which a record is found."""
 
 
-class Logged(Record):
+class JournalEntry(Record):
     time: float
     call: str
     account: str = ""
@@ -51,7 +51,7 @@ class Logged(Record):
         return [("account", self.account), ("caller", caller_key(self.caller))]
 
 
-R = TypeVar("R", bound=Logged)
+R = TypeVar("R", bound=JournalEntry)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Log(Generic[R]):
 
     @property
     def prefix(self) -> str:
-        return f"{RECORDS}{self.name}/"
+        return f"{JOURNAL}{self.name}/"
 
     def put(self, transaction: Transaction, old: R | None, new: R | None) -> None:
         """Add, replace or remove a record, and keep the indexes in step."""
@@ -90,7 +90,7 @@ class Log(Generic[R]):
         """Only account numbers may show in keys."""
         field, value = term
         shown = value if field == "account" else repository.alias(f"{field} {value}")
-        return f"{DERIVED}{self.name}/{shown}/"
+        return f"{JOURNAL_INDEX}{self.name}/{shown}/"
 
     def positions(self, repository: AccountRepository, term: Term) -> Iterator[str]:
         prefix = self.index(repository, term)

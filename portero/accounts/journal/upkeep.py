@@ -4,25 +4,23 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from portero.accounts import layout
 from portero.accounts.journal import alerts, calls, counts
 from portero.accounts.journal.alerts import CLOSED, OPEN, Alert
 from portero.accounts.journal.calls import CALLS, Call
-from portero.accounts.journal.log import DERIVED, Log, Logged, caller_key, time_of
+from portero.accounts.journal.log import JournalEntry, Log, caller_key, time_of
 from portero.accounts.keys import Damaged
-from portero.accounts.pacing import paced
+from portero.accounts.layout import AUDIT, JOURNAL_INDEX
+from portero.accounts.pacing import batched, paced
 from portero.accounts.record import AuditEntry
 from portero.accounts.repository import AccountRepository, Transaction
 
 _LOGS: tuple[Log[Any], ...] = (CALLS, OPEN, CLOSED)
-_READ_UP_TO, _ALL_READ = DERIVED + "trail-read", b"all"
-_TO_FORGET = DERIVED + "forget/"
+_READ_UP_TO, _ALL_READ = JOURNAL_INDEX + "trail-read", b"all"
+_TO_FORGET = JOURNAL_INDEX + "forget/"
 _BATCH = 50  # records in one write, which calls wait behind
 _TRAIL_BATCH = 200
-
-T = TypeVar("T")
 
 
 def catch_up(repository: AccountRepository) -> None:
@@ -56,9 +54,10 @@ def forget_callers(repository: AccountRepository, number: str, before: float) ->
             if call and (key := caller_key(call.caller)) not in seen:
                 seen.add(key)
                 alone = earlier(CALLS, "caller alone", key)
-                _in_batches(repository, alone, functools.partial(forget, CALLS))
+                repository.write_each("", alone, functools.partial(forget, CALLS), _BATCH)
     for log in _LOGS:
-        _in_batches(repository, earlier(log, "account", number), functools.partial(forget, log))
+        own = earlier(log, "account", number)
+        repository.write_each("", own, functools.partial(forget, log), _BATCH)
 
 
 def expire(repository: AccountRepository, is_old: Callable[[float], bool]) -> None:
@@ -74,7 +73,7 @@ def expire(repository: AccountRepository, is_old: Callable[[float], bool]) -> No
     for log in (CALLS, CLOSED):
         positions = (key.removeprefix(log.prefix) for key, _ in repository.vault.sealed(log.prefix))
         old = (position for position in positions if is_old(time_of(position)))
-        _in_batches(repository, old, functools.partial(remove, log))
+        repository.write_each("", old, functools.partial(remove, log), _BATCH)
 
 
 def restore(transaction: Transaction, key: str, value: bytes) -> None:
@@ -107,29 +106,16 @@ def _read_trail(repository: AccountRepository) -> Iterator[None]:
         for entry in (AuditEntry.model_validate_json(value) for _, value in batch):
             if entry.event in ("call_ended", "alert"):
                 _add_if_missing(transaction, (Alert if entry.event == "alert" else Call).of(entry))
-        reached = batch[-1][0].removeprefix(layout.AUDIT).encode() if batch else _ALL_READ
+        reached = batch[-1][0].removeprefix(AUDIT).encode() if batch else _ALL_READ
         transaction.entries.put(_READ_UP_TO, reached)
 
-    entries = vault.items(layout.AUDIT, start.decode())
-    while batch := list(itertools.islice(entries, _TRAIL_BATCH)):
+    for batch in batched(vault.items(AUDIT, start.decode()), _TRAIL_BATCH):
         yield repository.write("", functools.partial(copy, batch))
     repository.write("", functools.partial(copy, []))
 
 
-def _add_if_missing(transaction: Transaction, record: Logged) -> None:
+def _add_if_missing(transaction: Transaction, record: JournalEntry) -> None:
     if isinstance(record, Alert):
         alerts.add_if_missing(transaction, record)
     elif isinstance(record, Call) and not CALLS.has(transaction, record.position):
         calls.add(transaction, record)
-
-
-def _in_batches(
-    repository: AccountRepository, items: Iterable[T], work: Callable[[Transaction, T], None]
-) -> None:
-    def do(batch: list[T], transaction: Transaction) -> None:
-        for each in batch:
-            work(transaction, each)
-
-    rest = iter(items)
-    while batch := list(itertools.islice(rest, _BATCH)):
-        repository.write("", functools.partial(do, batch))

@@ -8,12 +8,11 @@ from pydantic import BaseModel, Field
 
 from portero.accounts import trail
 from portero.accounts.account import Summary
-from portero.accounts.operators import NewAccount
-from portero.accounts.phones import spellings
+from portero.accounts.new_account import NewAccount, padded
 from portero.accounts.record import AuditEntry
 from portero.accounts.vault import warn
 from portero.server.back_office.explanations import Explanation, explain
-from portero.server.back_office.office import Asking, Number, Text
+from portero.server.back_office.office import CurrentOffice, Number, Text
 
 router = APIRouter(prefix="/accounts", tags=["accounts"])
 
@@ -56,55 +55,51 @@ class History(BaseModel):
 
 
 @router.post("", status_code=201)
-def add(office: Asking, new: AccountToAdd) -> IssuedCode:
-    operator, account = office.operator("assist"), NewAccount(*new.model_dump().values())
-    [code] = operator.add(account)
-    return IssuedCode(number=account.checked(office.services.settings.dialogue).number, code=code)
+def add(office: CurrentOffice, new: AccountToAdd) -> IssuedCode:
+    [code] = office.operator("assist").add(NewAccount(*new.model_dump().values()))
+    return IssuedCode(number=padded(new.number, office.services.settings.dialogue), code=code)
 
 
 @router.get("")
-def accounts(office: Asking, query: Annotated[AccountSearch, Query()]) -> list[Summary]:
+def accounts(office: CurrentOffice, query: Annotated[AccountSearch, Query()]) -> list[Summary]:
     """In the order of their numbers as text. For the next page, pass the last as `after`."""
     repository = office.repository("read")
     found = repository.accounts(query.after and query.after + " ", warn)
     if query.phone:
-        forms = spellings(query.phone.strip(), office.services.settings.dialogue.country)
-        tied = (repository.vault.get(repository.phone_key(form)) or b"" for form in forms)
-        numbers = sorted(set(b" ".join(tied).decode().split()))
+        country = office.services.settings.dialogue.country
+        numbers = sorted(repository.with_phone(query.phone.strip(), country))
         found = (repository.existing(number) for number in numbers if number > query.after)
     return [each.summary(repository.clock()) for each in itertools.islice(found, query.limit)]
 
 
 @router.get("/{number}")
-def account(office: Asking, number: Number) -> Summary:
+def account(office: CurrentOffice, number: Number) -> Summary:
     repository = office.repository("read")
-    return repository.existing(number).summary(repository.clock())
+    return repository.existing(office.number(number)).summary(repository.clock())
 
 
 @router.patch("/{number}")
-def edit(office: Asking, number: Number, changes: AccountChanges) -> Summary:
+def edit(office: CurrentOffice, number: Number, changes: AccountChanges) -> Summary:
     """What is left out stays as it is."""
     office.operator("assist").edit(number, label=changes.label, phones=changes.phones)
     return account(office, number)
 
 
 @router.get("/{number}/audit")
-def audit(office: Asking, number: Number) -> list[AuditEntry]:
+def audit(office: CurrentOffice, number: Number) -> list[AuditEntry]:
     """The whole trail, the oldest first."""
-    repository = office.repository("read")
-    return list(repository.trail(repository.existing(number).number))
+    return list(office.repository("read").trail(account(office, number).number))
 
 
 @router.get("/{number}/history")
 def history(
-    office: Asking,
+    office: CurrentOffice,
     number: Number,
     after: Annotated[str, Query(pattern=f"^({trail.PLACE})?$")] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> History:
     """The trail, the newest first. Each denial has its reason, and what to do, in plain words."""
-    repository = office.repository("read")
-    entries = trail.latest(repository, repository.existing(number).number, after)
+    entries = trail.latest(office.repository("read"), account(office, number).number, after)
     page = list(itertools.islice(entries, limit))
     return History(
         items=[
@@ -116,40 +111,44 @@ def history(
 
 
 @router.post("/{number}/code")
-def code(office: Asking, number: Number) -> IssuedCode:
+def code(office: CurrentOffice, number: Number) -> IssuedCode:
     """A new code to enrol with."""
-    return IssuedCode(number=number, code=office.operator("assist").code(number))
+    return IssuedCode(number=office.number(number), code=office.operator("assist").code(number))
 
 
 @router.post("/{number}/reset-pin")
-def reset_pin(office: Asking, number: Number) -> IssuedCode:
+def reset_pin(office: CurrentOffice, number: Number) -> IssuedCode:
     """A code for a forgotten PIN. The voice must still match."""
-    return IssuedCode(number=number, code=office.operator("assist").reset_pin(number))
+    return IssuedCode(
+        number=office.number(number), code=office.operator("assist").reset_pin(number)
+    )
 
 
 @router.post("/{number}/add-occasion")
-def add_occasion(office: Asking, number: Number) -> IssuedCode:
+def add_occasion(office: CurrentOffice, number: Number) -> IssuedCode:
     """A code with which an owner who is often refused adds a recording to their voiceprint."""
-    return IssuedCode(number=number, code=office.operator("assist").add_occasion(number))
+    return IssuedCode(
+        number=office.number(number), code=office.operator("assist").add_occasion(number)
+    )
 
 
 @router.post("/{number}/unlock", status_code=204)
-def unlock(office: Asking, number: Number) -> None:
+def unlock(office: CurrentOffice, number: Number) -> None:
     office.operator("assist").unlock(number)
 
 
 @router.post("/{number}/suspend", status_code=204)
-def suspend(office: Asking, number: Number, grounds: Grounds | None = None) -> None:
+def suspend(office: CurrentOffice, number: Number, grounds: Grounds | None = None) -> None:
     office.operator("suspend").suspend(number, grounds.reason if grounds else "")
 
 
 @router.post("/{number}/resume", status_code=204)
-def resume(office: Asking, number: Number, grounds: Grounds | None = None) -> None:
+def resume(office: CurrentOffice, number: Number, grounds: Grounds | None = None) -> None:
     office.operator("investigate").resume(number, grounds.reason if grounds else "")
 
 
 @router.delete("/{number}", status_code=204)
-def erase(office: Asking, number: Number) -> None:
+def erase(office: CurrentOffice, number: Number) -> None:
     operator = office.operator("administer")
     try:
         operator.erase(number)

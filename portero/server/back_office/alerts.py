@@ -11,7 +11,7 @@ from portero.accounts.journal.alerts import Alert, Closing
 from portero.accounts.journal.log import POSITION, caller_key
 from portero.accounts.record import Details
 from portero.server.back_office.explanations import Explanation, explain
-from portero.server.back_office.office import After, Asking, Text
+from portero.server.back_office.office import After, CurrentOffice, Text
 
 GROUPED = 1000
 """The most alerts that are grouped at once."""
@@ -71,7 +71,7 @@ class Closed(BaseModel):
 
 
 @router.get("")
-def alerts(office: Asking, query: Annotated[AlertSearch, Query()]) -> Alerts:
+def alerts(office: CurrentOffice, query: Annotated[AlertSearch, Query()]) -> Alerts:
     """The open ones, or the closed ones. The newest first."""
     repository = office.repository("read")
     page = journal.search(
@@ -90,7 +90,7 @@ def alerts(office: Asking, query: Annotated[AlertSearch, Query()]) -> Alerts:
 
 @router.get("/groups")
 def groups(
-    office: Asking, by: Grouping = "account", after: Annotated[After, Query()] = ""
+    office: CurrentOffice, by: Grouping = "account", after: Annotated[After, Query()] = ""
 ) -> AlertGroups:
     """The newest 1,000 open alerts, by account or by the caller's number. The largest first."""
     page = journal.search(office.repository("read"), after=after, limit=GROUPED)
@@ -112,7 +112,7 @@ def groups(
 
 
 @router.post("/close")
-def close(office: Asking, chosen: AlertsToClose) -> Closed:
+def close(office: CurrentOffice, chosen: AlertsToClose) -> Closed:
     """The note goes into each account's audit trail. A lock on the account stays."""
     repository = office.repository("investigate")
     return Closed(closed=journal.close(repository, office.who.name, chosen.ids, chosen.note))

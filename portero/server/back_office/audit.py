@@ -1,9 +1,7 @@
 """The audit trail as a file."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -14,8 +12,8 @@ from pydantic import Field
 from portero.accounts import trail
 from portero.accounts.pacing import paced
 from portero.accounts.record import AuditEntry
-from portero.server.back_office.office import Asking, Period, Text
-from portero.tables import as_text
+from portero.server.back_office.office import CurrentOffice, Period, Text
+from portero.tables import as_csv
 
 router = APIRouter(tags=["audit"])
 
@@ -28,15 +26,12 @@ class Export(Period):
 
 
 @router.get("/audit", response_model=list[AuditEntry])
-def export(office: Asking, query: Annotated[Export, Query()]) -> StreamingResponse:
+def export(office: CurrentOffice, query: Annotated[Export, Query()]) -> StreamingResponse:
     """By account, and then by time. One account's export always has its proofs of consent."""
     repository, (since, until) = office.repository("export"), query.seconds()
     if number := office.number(query.account):
         repository.existing(number)
-    repository.write(
-        office.who.name,
-        lambda it: it.note("exported", number, since=query.since, until=query.until),
-    )
+    repository.note(office.who.name, "exported", number, since=query.since, until=query.until)
     chunks = trail.period(repository, number or None, since, until)
     name = f"audit-{number or 'site'}.{query.format}"
     return StreamingResponse(
@@ -44,14 +39,6 @@ def export(office: Asking, query: Annotated[Export, Query()]) -> StreamingRespon
         media_type="text/csv" if query.format == "csv" else "application/json",
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )
-
-
-def as_csv(rows: Iterable[Sequence[str]]) -> str:
-    """No cell runs as a formula in a spreadsheet."""
-    text = io.StringIO()
-    table = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    table.writerows(map(as_text, row) for row in rows)
-    return text.getvalue()
 
 
 def _csv(chunks: Iterable[list[AuditEntry]]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from portero.accounts import headings
 from portero.accounts.importing import AccountFile, read_accounts
 from portero.accounts.plans import Plan, plan_codes, plan_import
 from portero.errors import BadInput, PorteroError
-from portero.server.back_office.office import Asking, Office, Text
+from portero.server.back_office.office import BackOffice, CurrentOffice, Text
 
 router = APIRouter(prefix="/accounts", tags=["accounts"])
 
@@ -51,14 +51,14 @@ class Report(BaseModel):
     """For a mail merge: a row of headings, and a row for each code."""
 
 
-async def _upload(office: Asking, request: Request) -> bytes:
+async def _upload(office: CurrentOffice, request: Request) -> bytes:
     office.who.check("administer")
     return await request.body()
 
 
 @router.post("/import")
 def import_accounts(
-    office: Asking,
+    office: CurrentOffice,
     data: Annotated[bytes, Depends(_upload)],
     options: Annotated[ImportOptions, Query()],
 ) -> Report:
@@ -67,33 +67,30 @@ def import_accounts(
     file = _read(office, data, options)
     plan = plan_import(repository, file, update=options.update, reissue=options.reissue)
     go = not options.dry_run and (options.skip_doubtful or not plan.doubts)
-    others = {row.account.number: row.others for row in file.rows}
-    return _report(office, plan, go, file.others, others, file.notes)
+    return _report(office, plan, go, file.notes)
 
 
 @router.post("/codes")
-def issue_codes(office: Asking, options: Annotated[CodeOptions, Query()]) -> Report:
+def issue_codes(office: CurrentOffice, options: Annotated[CodeOptions, Query()]) -> Report:
     """For all who have not enrolled, and whose code has run out. It reads every account."""
-    repository = office.repository("administer")
-    plan = plan_codes(repository, replace=options.replace)
-    labels = {number: [repository.existing(number).label] for number in plan.reissued}
-    return _report(office, plan, not options.dry_run, ["label"], labels, [])
+    plan = plan_codes(office.repository("administer"), replace=options.replace)
+    return _report(office, plan, not options.dry_run, [])
 
 
-def _read(office: Office, data: bytes, options: ImportOptions) -> AccountFile:
-    mapping = headings.Mapping(
+def _read(office: BackOffice, data: bytes, options: ImportOptions) -> AccountFile:
+    named = headings.NamedColumns(
         options.account_column or None, options.label_column or None, options.phone_column or None
     )
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "file")).write_bytes(data)
         try:
             dialogue = office.services.settings.dialogue
-            return read_accounts(path, dialogue, mapping, options.sheet or None)
+            return read_accounts(path, dialogue, named, options.sheet or None)
         except PorteroError as error:
             raise BadInput(str(error).replace(str(path), "the file")) from None
 
 
-def _apply(office: Office, plan: Plan) -> tuple[dict[str, str], str]:
+def _apply(office: BackOffice, plan: Plan) -> tuple[dict[str, str], str]:
     """A large plan is stored in pieces, and the codes of the first must outlive a later failure."""
     codes: dict[str, str] = {}
     stored = 0
@@ -113,17 +110,8 @@ def _apply(office: Office, plan: Plan) -> tuple[dict[str, str], str]:
     return codes, ""
 
 
-def _report(
-    office: Office,
-    plan: Plan,
-    go: bool,
-    columns: list[str],
-    cells: dict[str, list[str]],
-    notes: list[str],
-) -> Report:
+def _report(office: BackOffice, plan: Plan, go: bool, notes: list[str]) -> Report:
     codes, stopped = _apply(office, plan) if go else ({}, "")
-    taken = ["account", "code"]
-    header = taken + [f"{name} (file)" if name.lower() in taken else name for name in columns]
     return Report(
         done=go and not stopped,
         stopped=stopped,
@@ -133,5 +121,5 @@ def _report(
         left=plan.left,
         doubts=plan.doubts,
         notes=notes,
-        codes=[header, *([it, codes[it], *row] for it, row in cells.items() if it in codes)],
+        codes=plan.mail_merge(codes),
     )

@@ -11,7 +11,7 @@ from portero.accounts.record import AuditEntry, Details
 from portero.dialogs.state import Outcome
 from portero.replay.timeline import Timeline, of_outline
 from portero.server.back_office.explanations import Explanation, explain
-from portero.server.back_office.office import After, Asking, Period, Text
+from portero.server.back_office.office import After, CurrentOffice, Period, Text
 
 router = APIRouter(prefix="/calls", tags=["calls"])
 
@@ -52,7 +52,7 @@ class CallStory(BaseModel):
 
 
 @router.get("")
-def calls(office: Asking, query: Annotated[CallSearch, Query()]) -> Calls:
+def calls(office: CurrentOffice, query: Annotated[CallSearch, Query()]) -> Calls:
     """The newest first. A page may be short, or even empty, and still have a `next`."""
     repository, (since, until) = office.repository("read"), query.seconds()
     page = journal.search(
@@ -70,7 +70,7 @@ def calls(office: Asking, query: Annotated[CallSearch, Query()]) -> Calls:
 
 
 @router.get("/{call_id}")
-def call(office: Asking, call_id: CallId) -> AuditEntry:
+def call(office: CurrentOffice, call_id: CallId) -> AuditEntry:
     """How a call ended, for 30 days."""
     if (entry := office.repository("read").call(call_id)) is None:
         raise HTTPException(404, "no call with that id has ended")
@@ -78,7 +78,7 @@ def call(office: Asking, call_id: CallId) -> AuditEntry:
 
 
 @router.get("/{call_id}/timeline")
-def timeline(office: Asking, call_id: CallId) -> CallStory:
+def timeline(office: CurrentOffice, call_id: CallId) -> CallStory:
     """What was asked and how it went, without a digit that the caller said or keyed."""
     if (found := journal.by_id(office.repository("read"), call_id)) is None:
         raise HTTPException(404, "no call with that id has ended")

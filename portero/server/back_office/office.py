@@ -9,7 +9,6 @@ from fastapi import Depends, Path, Request
 from pydantic import BaseModel, Field
 
 from portero.accounts.journal.log import POSITION
-from portero.accounts.new_account import padded
 from portero.accounts.operators import Operator
 from portero.accounts.repository import AccountRepository
 from portero.accounts.roles import Permission
@@ -20,7 +19,7 @@ from portero.server.back_office.threshold import LatestThreshold
 
 
 @dataclass(frozen=True)
-class Office:
+class BackOffice:
     """The site, as one operator may use it."""
 
     services: Services
@@ -38,20 +37,16 @@ class Office:
         """An account's number as it is stored, from what someone typed to search for it."""
         if not re.fullmatch("[0-9]{0,12}", typed := "".join(typed.split())):
             raise BadInput("an account number has up to 12 digits, and nothing else")
-        whole = padded(typed, self.services.settings.dialogue)
-        return whole if typed and whole != typed and not self._is_stored(typed) else typed
-
-    def _is_stored(self, number: str) -> bool:
-        return self.services.repository.account(number) is not None
+        return typed and self.services.repository.number_of(typed, self.services.settings.dialogue)
 
 
-async def _of(request: Request) -> Office:
+async def _of(request: Request) -> BackOffice:
     """The router that the request came through has checked a token or a session."""
-    office: Office = request.state.office
+    office: BackOffice = request.state.office
     return office
 
 
-Asking = Annotated[Office, Depends(_of)]
+CurrentOffice = Annotated[BackOffice, Depends(_of)]
 Number = Annotated[str, Path(pattern="^[0-9]{1,12}$")]
 Text = Annotated[str, Field(max_length=256)]
 After = Annotated[str, Field(pattern=f"^({POSITION})?$", description="The last page's `next`.")]

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from portero.accounts.journal import counts
-from portero.accounts.journal.counts import Kind
+from portero.accounts.journal.counts import CallKind
 from portero.dialogs.state import Outcome
 from portero.engines.speaker.site import ThresholdReport
-from portero.server.back_office.office import Asking, Text
+from portero.server.back_office.office import CurrentOffice, Text
 
 router = APIRouter(tags=["calls"])
 
@@ -30,7 +30,7 @@ class Totals(BaseModel):
     """The share that were granted, of all but those that enrolled, changed a PIN or erased."""
 
     @classmethod
-    def of(cls, kinds: Counter[Kind]) -> "Totals":
+    def of(cls, kinds: Counter[CallKind]) -> "Totals":
         outcomes = Counter[str]()
         for kind, count in kinds.items():
             outcomes[kind.outcome] += count
@@ -54,17 +54,17 @@ class Overview(BaseModel):
 
 
 @router.get("/overview")
-def overview(office: Asking, query: Annotated[OverviewQuery, Query()]) -> Overview:
+def overview(office: CurrentOffice, query: Annotated[OverviewQuery, Query()]) -> Overview:
     repository = office.repository("read")
     today = date.fromtimestamp(repository.clock())
     dates = [today - timedelta(ago) for ago in reversed(range(query.days))]
-    counted, total, days = counts.between(repository, dates[0], today), Counter[Kind](), {}
+    counted, total, days = counts.between(repository, dates[0], today), Counter[CallKind](), {}
     for day in dates:
-        kinds = counted.days.get(day, Counter[Kind]())
+        kinds = counted.days.get(day, Counter[CallKind]())
         wanted = Counter({it: n for it, n in kinds.items() if query.language in ("", it.language)})
         days[day] = Totals.of(wanted)
         total.update(wanted)
-    languages: dict[str, Counter[Kind]] = {}
+    languages: dict[str, Counter[CallKind]] = {}
     left_at: dict[str, Counter[str]] = {}
     for kind, count in total.most_common():
         languages.setdefault(kind.language, Counter())[kind] = count

@@ -16,13 +16,13 @@ from portero.server.back_office import (
     watchlist,
 )
 from portero.server.back_office.console import routes as console
-from portero.server.back_office.office import Office
+from portero.server.back_office.office import BackOffice
 from portero.server.back_office.threshold import LatestThreshold
 from portero.server.host import Host
 
 
 def router(host: Host) -> APIRouter:
-    office_of = functools.partial(Office, host.services, LatestThreshold(host.services))
+    office_of = functools.partial(BackOffice, host.services, LatestThreshold(host.services))
 
     def check_token(request: Request, given: Bearer) -> None:
         request.state.office = office_of(identify(host, given))

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from portero.accounts.roles import Role
 from portero.accounts.staff import NAME, Kind, Staff
 from portero.errors import PorteroError
-from portero.server.back_office.office import Asking, Office
+from portero.server.back_office.office import BackOffice, CurrentOffice
 
 router = APIRouter(prefix="/operators", tags=["operators"])
 
@@ -27,7 +27,7 @@ class OperatorView(BaseModel):
     kind: Kind
     created: float
     revoked: float | None
-    temporary: bool
+    state: str
 
 
 class NewRole(BaseModel, extra="forbid"):
@@ -42,39 +42,39 @@ class IssuedSecret(BaseModel):
 
 
 @router.get("")
-def operators(office: Asking) -> list[OperatorView]:
-    return [OperatorView(**dict(member)) for member in _staff(office)]
+def operators(office: CurrentOffice) -> list[OperatorView]:
+    return [OperatorView(**dict(member), state=member.state) for member in _staff(office)]
 
 
 @router.post("", status_code=201)
-def add_operator(office: Asking, new: OperatorToAdd) -> IssuedSecret:
+def add_operator(office: CurrentOffice, new: OperatorToAdd) -> IssuedSecret:
     secret = _staff(office).add(new.name, new.role, new.kind)
     return IssuedSecret(name=new.name, kind=new.kind, secret=secret)
 
 
 @router.patch("/{name}", status_code=204)
-def set_role(office: Asking, name: Name, new: NewRole) -> None:
+def set_role(office: CurrentOffice, name: Name, new: NewRole) -> None:
     _for_another(office, name)[0].set_role(name, new.role)
 
 
 @router.post("/{name}/reset")
-def reset(office: Asking, name: Name) -> IssuedSecret:
+def reset(office: CurrentOffice, name: Name) -> IssuedSecret:
     """A new secret, in place of a lost or revoked one."""
     staff, kind = _for_another(office, name)
     return IssuedSecret(name=name, kind=kind, secret=staff.reset(name))
 
 
 @router.delete("/{name}", status_code=204)
-def revoke(office: Asking, name: Name) -> None:
+def revoke(office: CurrentOffice, name: Name) -> None:
     """It holds at once, on every host, for sessions too."""
     _for_another(office, name)[0].revoke(name)
 
 
-def _staff(office: Office) -> Staff:
+def _staff(office: BackOffice) -> Staff:
     return Staff(office.repository("administer"), office.who.name)
 
 
-def _for_another(office: Office, name: str) -> tuple[Staff, Kind]:
+def _for_another(office: BackOffice, name: str) -> tuple[Staff, Kind]:
     """An administrator cannot shut themselves out by a slip."""
     if (member := (staff := _staff(office)).get(name)) is None:
         raise HTTPException(404, f"there is no operator or token {name}")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field
 
 from portero.accounts.watchlist import Attack, Watchlist
-from portero.server.back_office.office import Asking, Office
+from portero.server.back_office.office import BackOffice, CurrentOffice
 
 router = APIRouter(prefix="/watchlist", tags=["watchlist"])
 
@@ -35,7 +35,7 @@ class Listing(BaseModel, extra="forbid"):
 
 @router.get("")
 def voices(
-    office: Asking,
+    office: CurrentOffice,
     after: Annotated[int, Query(ge=0, description="The last page's `next`.")] = 0,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
 ) -> Voices:
@@ -49,21 +49,21 @@ def voices(
 
 
 @router.post("/{voice}/list", status_code=204)
-def list_voice(office: Asking, voice: VoiceId, listing: Listing | None = None) -> None:
+def list_voice(office: CurrentOffice, voice: VoiceId, listing: Listing | None = None) -> None:
     """Its later calls go to an agent."""
     _of(office).list_voice(voice, office.who.name, listing.note if listing else "")
 
 
 @router.post("/{voice}/unlist", status_code=204)
-def unlist_voice(office: Asking, voice: VoiceId) -> None:
+def unlist_voice(office: CurrentOffice, voice: VoiceId) -> None:
     _of(office).unlist_voice(voice, office.who.name)
 
 
 @router.delete("/{voice}", status_code=204)
-def remove_voice(office: Asking, voice: VoiceId) -> None:
+def remove_voice(office: CurrentOffice, voice: VoiceId) -> None:
     """Erases its voiceprint."""
     _of(office).remove_voice(voice, office.who.name)
 
 
-def _of(office: Office) -> Watchlist:
+def _of(office: BackOffice) -> Watchlist:
     return Watchlist(office.repository("investigate"), office.services.settings.watchlist.days)

@@ -10,7 +10,7 @@ from portero.accounts import trail
 from portero.errors import BadInput, NoSuchAccount
 from portero.server.back_office import accounts, alerts
 from portero.server.back_office.console.rendering import REFUSALS, ConsoleRoute, page, redirect
-from portero.server.back_office.office import Asking, Number, Office, Text
+from portero.server.back_office.office import BackOffice, CurrentOffice, Number, Text
 
 router = APIRouter(prefix="/accounts", route_class=ConsoleRoute)
 
@@ -28,7 +28,7 @@ Action = Literal[
 
 @router.get("")
 def accounts_page(
-    request: Request, office: Asking, find: Annotated[Text, Query()] = "", after: str = ""
+    request: Request, office: CurrentOffice, find: Annotated[Text, Query()] = "", after: str = ""
 ) -> Response:
     """`find` is an account's number, or a phone."""
     if find.strip():
@@ -41,14 +41,18 @@ def accounts_page(
 
 
 @router.get("/new")
-def new_account_page(request: Request, office: Asking) -> Response:
+def new_account_page(request: Request, office: CurrentOffice) -> Response:
     office.who.check("assist")
     return page(request, "new_account", number="", label="", phones="")
 
 
 @router.post("/new")
 def add(
-    request: Request, office: Asking, number: Typed = "", label: Typed = "", phones: Typed = ""
+    request: Request,
+    office: CurrentOffice,
+    number: Typed = "",
+    label: Typed = "",
+    phones: Typed = "",
 ) -> Response:
     office.who.check("assist")
     new = accounts.AccountToAdd(number=number.strip(), label=label, phones=_split(phones))
@@ -61,7 +65,7 @@ def add(
 @router.get("/{number}")
 def account_page(
     request: Request,
-    office: Asking,
+    office: CurrentOffice,
     number: Number,
     after: Annotated[str, Query(pattern=f"^({trail.PLACE})?$")] = "",
 ) -> Response:
@@ -71,7 +75,7 @@ def account_page(
 @router.post("/{number}/{action}")
 def act(
     request: Request,
-    office: Asking,
+    office: CurrentOffice,
     number: Number,
     action: Action,
     label: Typed = "",
@@ -105,7 +109,7 @@ def act(
 
 def _account_page(
     request: Request,
-    office: Office,
+    office: BackOffice,
     number: str,
     after: str,
     error: Exception | None = None,
@@ -126,7 +130,7 @@ def _account_page(
 
 
 def _code_page(
-    request: Request, office: Office, issued: accounts.IssuedCode, purpose: str
+    request: Request, office: BackOffice, issued: accounts.IssuedCode, purpose: str
 ) -> Response:
     """The reply to the form itself, since a code is never put in an address."""
     expires = accounts.account(office, issued.number).code_expires

@@ -8,14 +8,14 @@ from portero.errors import BadInput
 from portero.server.back_office import calls, overview
 from portero.server.back_office.console.charts import columns
 from portero.server.back_office.console.rendering import ConsoleRoute, page
-from portero.server.back_office.office import Asking
+from portero.server.back_office.office import CurrentOffice
 
 router = APIRouter(route_class=ConsoleRoute)
 
 
 @router.get("/")
 def overview_page(
-    request: Request, office: Asking, query: Annotated[overview.OverviewQuery, Query()]
+    request: Request, office: CurrentOffice, query: Annotated[overview.OverviewQuery, Query()]
 ) -> Response:
     found = overview.overview(office, query)
     languages = office.services.settings.dialogue.languages
@@ -25,7 +25,7 @@ def overview_page(
 
 @router.get("/calls")
 def calls_page(
-    request: Request, office: Asking, query: Annotated[calls.CallSearch, Query()]
+    request: Request, office: CurrentOffice, query: Annotated[calls.CallSearch, Query()]
 ) -> Response:
     try:
         return page(request, "calls", query=query, found=calls.calls(office, query))
@@ -34,5 +34,5 @@ def calls_page(
 
 
 @router.get("/calls/{call_id}")
-def call_page(request: Request, office: Asking, call_id: calls.CallId) -> Response:
+def call_page(request: Request, office: CurrentOffice, call_id: calls.CallId) -> Response:
     return page(request, "call", **dict(calls.timeline(office, call_id)))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from portero.errors import BadInput
 from portero.server.back_office import alerts, watchlist
 from portero.server.back_office.console.rendering import ConsoleRoute, page, redirect
-from portero.server.back_office.office import After, Asking
+from portero.server.back_office.office import After, CurrentOffice
 
 router = APIRouter(route_class=ConsoleRoute)
 
@@ -16,14 +16,17 @@ Note = Annotated[str, Form()]
 
 @router.get("/alerts")
 def alerts_page(
-    request: Request, office: Asking, query: Annotated[alerts.AlertSearch, Query()]
+    request: Request, office: CurrentOffice, query: Annotated[alerts.AlertSearch, Query()]
 ) -> Response:
     return page(request, "alerts", query=query, found=alerts.alerts(office, query))
 
 
 @router.get("/alerts/by/{by}")
 def groups_page(
-    request: Request, office: Asking, by: alerts.Grouping, after: Annotated[After, Query()] = ""
+    request: Request,
+    office: CurrentOffice,
+    by: alerts.Grouping,
+    after: Annotated[After, Query()] = "",
 ) -> Response:
     found = alerts.groups(office, by, after)
     return page(request, "alert_groups", by=by, after=after, found=found, most=alerts.GROUPED)
@@ -31,7 +34,7 @@ def groups_page(
 
 @router.post("/alerts/close")
 def close_alerts(
-    office: Asking, ids: Annotated[list[str] | None, Form()] = None, note: Note = ""
+    office: CurrentOffice, ids: Annotated[list[str] | None, Form()] = None, note: Note = ""
 ) -> Response:
     if not ids:
         raise BadInput("no alert was ticked, so none was closed")
@@ -41,14 +44,14 @@ def close_alerts(
 
 @router.get("/watchlist")
 def watchlist_page(
-    request: Request, office: Asking, after: Annotated[int, Query(ge=0)] = 0
+    request: Request, office: CurrentOffice, after: Annotated[int, Query(ge=0)] = 0
 ) -> Response:
     return page(request, "watchlist", found=watchlist.voices(office, after))
 
 
 @router.post("/watchlist/{voice}/{action}")
 def change_voice(
-    office: Asking,
+    office: CurrentOffice,
     voice: watchlist.VoiceId,
     action: Literal["list", "unlist", "remove"],
     note: Note = "",

@@ -15,10 +15,10 @@ from portero.server.back_office.console import (
 )
 from portero.server.back_office.console.rendering import ConsoleRoute, redirect, templates
 from portero.server.back_office.console.signing_in import SigningIn
-from portero.server.back_office.office import Office
+from portero.server.back_office.office import BackOffice
 
 
-def router(repository: AccountRepository, office_of: Callable[[Identity], Office]) -> APIRouter:
+def router(repository: AccountRepository, office_of: Callable[[Identity], BackOffice]) -> APIRouter:
     signing_in = SigningIn(repository, office_of)
     router = APIRouter(
         prefix="/console", route_class=ConsoleRoute, dependencies=[Depends(browser.check_csrf)]

@@ -11,13 +11,13 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response
 
 from portero.accounts import sessions
 from portero.accounts.repository import AccountRepository
-from portero.accounts.staff import SHORTEST_PASSWORD, Member, Staff
+from portero.accounts.staff import SHORTEST_PASSWORD, Staff, StaffMember
 from portero.errors import BadInput
 from portero.server.access import Identity
 from portero.server.back_office.console import browser
-from portero.server.back_office.console.guesses import Guesses
 from portero.server.back_office.console.rendering import REFUSALS, page, redirect
-from portero.server.back_office.office import Office
+from portero.server.back_office.console.sign_in_limiter import SignInLimiter
+from portero.server.back_office.office import BackOffice
 
 Typed = Annotated[str, Form(max_length=2000)]
 
@@ -26,10 +26,10 @@ log = logging.getLogger(__name__)
 
 class SigningIn:
     def __init__(
-        self, repository: AccountRepository, office_of: Callable[[Identity], Office]
+        self, repository: AccountRepository, office_of: Callable[[Identity], BackOffice]
     ) -> None:
         self._repository, self._office_of = repository, office_of
-        self._guesses = Guesses(self._repository.clock)
+        self._limiter = SignInLimiter(repository)
 
     def routes(self, router: APIRouter) -> None:
         router.get("/sign-in")(self.sign_in_form)
@@ -77,7 +77,7 @@ class SigningIn:
             return page(request, "password", error, shortest=SHORTEST_PASSWORD)
         return self._begin(request, member, redirect("/console/", "password"))
 
-    def _member(self, request: Request) -> Member:
+    def _member(self, request: Request) -> StaffMember:
         member = sessions.member_of(self._repository, request.cookies.get(browser.SESSION, ""))
         if member is None:
             here = f"{request.url.path}?{request.url.query}".removesuffix("?")
@@ -89,7 +89,7 @@ class SigningIn:
 
     def _check(
         self, request: Request, name: str, password: str, wrong: str = "wrong name or password"
-    ) -> Member:
+    ) -> StaffMember:
         staff = Staff(self._repository)
         member, address = staff.get(name), _address(request)
         who = (name, member and member.secret and member.secret.salt)  # so a reset clears the count
@@ -98,13 +98,13 @@ class SigningIn:
         def is_right() -> bool:
             return staff.by_password(name, password) == member is not None
 
-        if self._guesses.check(who, address, known, is_right) and member:
+        if self._limiter.check(who, address, known, is_right) and member:
             return member
         # A name that is nobody's may be a password, typed in the wrong box.
         log.warning("console: wrong password for %s from %s", member and name, address)
         raise HTTPException(403, wrong)
 
-    def _begin(self, request: Request, member: Member, response: Response) -> Response:
+    def _begin(self, request: Request, member: StaffMember, response: Response) -> Response:
         sessions.end(self._repository, request.cookies[browser.SESSION])
         secret = sessions.begin(self._repository, member, _address(request))
         browser.set_cookie(request, response, browser.SESSION, secret)

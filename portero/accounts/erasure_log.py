@@ -11,7 +11,7 @@ _LINE = re.compile(r"([0-9]{1,12})\s+([0-9]{1,20}(?:\.[0-9]+)?)")
 _LONGEST_LINE = 200
 
 
-class Ledger:
+class ErasureLog:
     """A line for each erasure: the account, and its record's `changed` just after."""
 
     def __init__(self, home: Path | None) -> None:
