@@ -19,6 +19,7 @@ from portero.codecs.catalogue import codec
 from portero.errors import PorteroError
 from portero.ivr.lines.sip.addresses import free_ports
 from portero.ivr.lines.sip.process import has_pjsua2
+from tests import commands
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -39,9 +40,8 @@ def available(name):
     return codec(name)
 
 
-def portero(*arguments, status=0, **options):
-    command = [sys.executable, "-m", "portero", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+def portero(*arguments, status=0, cwd=None):
+    done = commands.run(list(map(str, arguments)), cwd)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done

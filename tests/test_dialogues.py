@@ -4,13 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from portero.auth.voice_check import VoiceCheck
 from portero.config.settings import DialogueSettings, Route
 from portero.dialogs import actions
 from portero.dialogs.events import Found, Heard, Keyed, Signal
 from portero.dialogs.machine import Dialogue
 from portero.dialogs.new_pin import is_weak
 from portero.dialogs.state import DialogueState, Outcome
-from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, play, runner
+from portero.simulation.caller import ScriptedCaller
+from portero.simulation.text import TextTurns
+from tests.callers import GET_IN, OWNER, PIN, TO_THE_PIN, call, play, runner
+from tests.stores import operator
 
 ANSWERS = {
     actions.FindName: [Found("1001"), Signal.REFUSED],
@@ -93,27 +97,70 @@ def test_a_good_pin(pin):
     assert not is_weak(pin, account="1001")
 
 
-def test_a_caller_hears_the_same_whatever_the_reason_for_a_denial():
-    head = "accounts: [{number: 1001, pin: 402871}, {number: 1002}, {number: 1003, pin: 402871}]"
-    with runner(head) as site:
+class TimedTurns(TextTurns):
+    """Notes each prompt's delay after the answer, on a clock that only work and pauses move."""
+
+    def __init__(self, caller, write):
+        super().__init__(caller, write)
+        self.delay = self.work = self.paused = 0
+        self.story = []
+
+    def worked(self, seconds):
+        self.delay, self.work = self.delay + seconds, self.work + seconds
+
+    def wait(self, seconds):
+        """A line's frames go on arriving during the work, so a pause counts from the answer."""
+        self.paused += seconds
+        self.delay = max(self.delay, self.paused)
+
+    def say(self, prompts):
+        self.story.append(([each.id for each in prompts if not each.digit], round(self.delay, 6)))
+        super().say(prompts)
+
+    def prompt(self, ask):
+        self.say(ask.prompts)
+
+    def listen(self, ask, language):
+        answer = super().listen(ask, language)
+        self.delay = self.paused = 0
+        return answer
+
+
+def test_what_a_caller_hears_and_when_is_the_same_whatever_the_reason_for_a_denial(monkeypatch):
+    """The work differs with the reason, so no prompt may wait for it except under a deadline."""
+
+    def costing(seconds, work):
+        return lambda *arguments: turns.worked(seconds) or work(*arguments)
+
+    attempts = {
+        "wrong_pin": ("1001", "593016", "alto"),
+        "wrong_voice": ("1001", PIN, "bass"),
+        "voice_in_doubt": ("1001", PIN, "alto"),
+        "not_enrolled": ("1002", PIN, "alto"),
+        "locked": ("1003", PIN, "alto"),
+        "suspended": ("1004", PIN, "alto"),
+        "no_account": ("4040", PIN, "alto"),
+    }
+    enrolled = ", ".join(f"{{number: {number}, pin: {PIN}}}" for number in (1001, 1003, 1004))
+    with runner(f"accounts: [{enrolled}, {{number: 1002}}]") as site:
         for _ in range(5):
             play(site, "press: 1, press: 1003#, say: 593016, repeat", "denied")
-        attempts = {
-            "wrong_pin": ("1001", "593016", "alto"),
-            "wrong_voice": ("1001", PIN, "bass"),
-            "voice_in_doubt": ("1001", PIN, "alto"),
-            "not_enrolled": ("1002", PIN, "alto"),
-            "locked": ("1003", PIN, "alto"),
-            "no_account": ("4040", PIN, "alto"),
-        }
-        stories = set()
+        operator(site.repository).suspend("1004")
+        store, stories, works = site.repository.vault.store, [], set()
+        for name, seconds in (("read", 0.001), ("scan", 0.001), ("commit", 0.01)):
+            monkeypatch.setattr(store, name, costing(seconds, getattr(store, name)))
+        monkeypatch.setattr(VoiceCheck, "score", costing(0.02, VoiceCheck.score))
         for reason, (account, pin, voice) in attempts.items():
             how = ", manner: unsure" * (reason == "voice_in_doubt")
             steps = f"press: 1, press: {account}#, {{say: {pin}{how}}}, {{repeat: true{how}}}"
-            made = play(site, steps, "denied", voice)
+            caller = ScriptedCaller(call(steps, "denied", voice), site.context, None)
+            _, made = site._run(caller, turns := TimedTurns(caller, site._write))
             assert made.details["reason"] == reason
-            stories.add(tuple((entry.start, entry.step) for entry in made.timeline))
-    assert len(stories) == 1
+            stories.append(turns.story[1:])  # the first comes before the account is given
+            works.add(round(turns.work, 6))
+    assert len(works) > 2
+    assert stories[0][-1][0] == ["denied", "ask_pin"]
+    assert stories == stories[:1] * len(attempts)
 
 
 def test_the_owners_pin_followed_by_another_voices_digits_is_denied():
