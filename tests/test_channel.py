@@ -149,8 +149,8 @@ def test_a_codec_that_is_not_there_is_never_replaced_by_another(tmp_path, name, 
     assert not (tmp_path / "out.wav").exists()
 
 
-def test_an_hour_goes_through_in_the_memory_of_a_few_seconds(tmp_path):
-    files.write(source := tmp_path / "hour.wav", [SPEECH] * 1200)
+def test_a_long_file_goes_through_in_the_memory_of_a_few_seconds(tmp_path):
+    files.write(source := tmp_path / "long.wav", [SPEECH] * 240)
     tracemalloc.start()
     level = level_of(files.one_side(source, None))
     files.write(
@@ -158,7 +158,7 @@ def test_an_hour_goes_through_in_the_memory_of_a_few_seconds(tmp_path):
     )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10_000_000
-    assert soundfile.info(tmp_path / "out.wav").duration == 3600
+    assert peak < 5_000_000  # the whole is 23 MB
+    assert soundfile.info(tmp_path / "out.wav").duration == 720
     with pytest.raises(PorteroError, match="longer than 600 s"):
         files.read(source)

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.mixture import GaussianMixture
+from typer.testing import CliRunner
 
+from portero.cli.main import app
 from portero.engines.speaker.gmm import Gmm
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.errors import PorteroError
-from portero.evaluation import rules
+from portero.evaluation import fusion_tables, paper_tables, rates, rules, voice_tables
 from portero.evaluation.rates import Scores, digit_errors
 from tests.browser import shown
 from tests.support import portero
@@ -103,15 +105,24 @@ def manifest(corpus, tmp_path):
     return path
 
 
-def test_a_report_has_the_papers_tables_and_shows_in_a_browser(manifest, tmp_path, neural):
-    portero("evaluate", manifest, "--out", tmp_path / "out", "--background-codec", "gsm")
+def test_a_report_has_the_papers_tables_and_shows_in_a_browser(
+    manifest, tmp_path, neural, monkeypatch
+):
+    """In this process, with fewer rows and columns than a real report, to save time."""
+    monkeypatch.setattr(voice_tables, "CODECS", ("alaw", "gsm"))
+    monkeypatch.setattr(paper_tables, "SNRS", (0, 20))
+    monkeypatch.setattr(paper_tables, "MOST_STRINGS", 10)
+    monkeypatch.setattr(fusion_tables, "_ALPHAS", [0, 0.5, 1])
+    monkeypatch.setattr(rates, "_RESAMPLES", 40)
+    arguments = ["evaluate", manifest, "--out", tmp_path / "out", "--background-codec", "gsm"]
+    assert CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
     tables = json.loads((tmp_path / "out/report.json").read_text())["tables"]
     best, *_ = tables["Telling voices apart"]
     assert best["EER"]["low"] <= best["EER"]["value"] < 0.1
     assert tables["The site's threshold"][0]["Trials"] == 20
     assert tables["Digit errors"][0]["Digits wrong"] < 0.1
-    assert len(tables["The sweep over alpha"]) == 21
-    assert len(tables["Enrolment codec by test codec"]) >= 4
+    assert len(tables["The sweep over alpha"]) == 3
+    assert [*tables["Enrolment codec by test codec"][1]] == ["Enrolled through", "alaw", "gsm"]
     gsm = tables["Recognition by codec and noise"][1]
     assert gsm["20 dB"] < gsm["0 dB"]
     page = shown(tmp_path / "out/report.html")

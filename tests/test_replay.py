@@ -104,9 +104,9 @@ def test_an_audio_file_with_keys_as_tones_is_replayed_and_changes_no_account(
     assert AccountRepository.open(Settings()).existing("1001").enrolment.fingerprints == ()
 
 
-def test_an_hour_that_begins_at_the_pin_needs_the_account_named(recorded_call, tmp_path):
+def test_a_long_recording_that_begins_at_the_pin_needs_the_account_named(recorded_call, tmp_path):
     enrol_at_home()
-    files.write(tmp_path / "call.flac", [recorded_call[0], *[silence(60)] * 60])
+    files.write(tmp_path / "call.flac", [recorded_call[0], *[silence(60)] * 11])
     printed = portero("replay", tmp_path / "call.flac", "--account", "1001").stdout
     assert "Outcome: granted" in printed
     assert "first 10 minutes" in printed

@@ -69,7 +69,8 @@ class Channel:
         def steadily(audio: Audio) -> Audio:
             nonlocal ready
             ready = np.concatenate([ready, effect(audio)])
-            ready = np.pad(ready, (max(len(audio) - len(ready), 0), 0))
+            if len(ready) < len(audio):
+                ready = np.pad(ready, (len(audio) - len(ready), 0))
             out, ready = ready[: len(audio)], ready[len(audio) :]
             return out
 

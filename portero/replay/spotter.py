@@ -13,8 +13,8 @@ from portero.ivr.prompts import LEVEL, Prompts
 
 _WINDOW = np.hanning(256).astype(np.float32)
 _FILTERS = mel_filters(16, 250, 3300, 256)
-_ALIKE = 0.72
-_FOLLOWS = 36 * HOP
+_ALIKE = 0.72  # the least correlation
+_FOLLOWS = 36 * HOP  # samples between a digit and the prompt before it, at most
 _SLACK = 8  # frames by which two prompts may seem to overlap
 
 
@@ -31,15 +31,15 @@ class Spotter:
 
     def __call__(self, audio: Audio) -> list[Spot]:
         """The whole prompts in it, in order."""
-        heard = _log_mel(np.pad(at_level(audio, LEVEL), (0, 20 * HOP)))
+        heard = _Heard(np.pad(at_level(audio, LEVEL), (0, 20 * HOP)))
         found = []
         for prompt, shape in self._templates.items():
-            likeness = _likeness(heard, shape)
+            likeness = heard.likeness(shape)
             found += [
                 (likeness[at], at, len(shape), prompt)
                 for at in np.flatnonzero(likeness > _ALIKE).tolist()
             ]
-        taken, spots = np.zeros(len(heard), bool), []
+        taken, spots = np.zeros(heard.frames, bool), []
         for _, at, size, prompt in sorted(
             found, key=lambda each: -each[0] - min(each[2], 150) / 1000
         ):
@@ -54,9 +54,9 @@ class Spotter:
 
     def beginning(self, audio: Audio) -> list[Prompt]:
         """The prompt that the audio is the start of, if any."""
-        heard = _log_mel(at_level(audio, LEVEL))
+        heard = _Heard(at_level(audio, LEVEL))
         likeness = {
-            prompt: _likeness(heard, shape[: len(heard) // 2]).max(initial=0)
+            prompt: heard.likeness(shape[: heard.frames // 2]).max(initial=0)
             for prompt, shape in self._templates.items()
             if not prompt.digit
         }
@@ -69,18 +69,22 @@ def _log_mel(audio: Audio) -> Floats:
     return bands
 
 
-def _likeness(heard: Floats, shape: Floats) -> Floats:
-    """The correlation at every offset, with each band's mean taken out."""
-    size, offsets = len(shape), len(heard) - len(shape) + 1
-    if offsets < 1 or size < _SLACK:
-        return heard[:0, 0]
-    pattern = shape - shape.mean(axis=0)
-    products = pattern @ heard.T
-    down, across = products.strides
-    matched = as_strided(products, (size, offsets), (down + across, across)).sum(axis=0)
-    sums, squares = (
-        np.pad(x, ((1, 0), (0, 0))).cumsum(axis=0, dtype=float) for x in (heard, heard**2)
-    )
-    spread = squares[size:] - squares[:-size] - (sums[size:] - sums[:-size]) ** 2 / size
-    likeness: Floats = matched / np.sqrt((spread.sum(axis=1) + 1) * np.sum(pattern**2))
-    return likeness
+class _Heard:
+    def __init__(self, audio: Audio) -> None:
+        self._bands = _log_mel(audio)
+        self.frames, padded = len(self._bands), np.pad(self._bands, ((1, 0), (0, 0)))
+        self._sums, self._squares = (x.cumsum(axis=0, dtype=float) for x in (padded, padded**2))
+
+    def likeness(self, shape: Floats) -> Floats:
+        """The correlation at every offset, with each band's mean taken out."""
+        size, offsets = len(shape), self.frames - len(shape) + 1
+        if offsets < 1 or size < _SLACK:
+            return self._bands[:0, 0]
+        pattern = shape - shape.mean(axis=0)
+        products = pattern @ self._bands.T
+        down, across = products.strides
+        matched = as_strided(products, (size, offsets), (down + across, across)).sum(axis=0)
+        sums, squares = (x[size:] - x[:-size] for x in (self._sums, self._squares))
+        spread = (squares - sums**2 / size).sum(axis=1)
+        likeness: Floats = matched / np.sqrt((spread + 1) * np.sum(pattern**2))
+        return likeness
