@@ -15,7 +15,7 @@ from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 
 from portero.codecs.audio import Audio
-from portero.engines.freshness.fingerprint import Moments, pack
+from portero.engines.freshness.fingerprint import History, pack
 from portero.engines.freshness.harmonics import Harmonics
 from portero.engines.freshness.syllables import Matches, Numbers, Syllables
 from portero.evaluation.conditions import in_babble
@@ -40,14 +40,14 @@ def trials(root: Path, rng: Generator) -> Iterator[tuple[bool, Matches]]:
                     else reuse.through(line, each.audio)
                     for each in said
                 ]
-                stored = [Moments.unpack(pack(Harmonics.of(audio))) for audio in heard]
+                stored = [pack(Harmonics.of(audio)) for audio in heard]
                 yield from ((False, each) for each in _honest(said, heard, stored, rng))
                 if line != "noisy":
                     yield from ((True, each) for each in _reused(said, stored, rng))
 
 
 def _honest(
-    said: Sequence[reuse.Said], heard: Sequence[Audio], stored: list[Moments], rng: Generator
+    said: Sequence[reuse.Said], heard: Sequence[Audio], stored: list[bytes], rng: Generator
 ) -> Iterator[Matches]:
     for index, audio in enumerate(heard):
         others = stored[:index] + stored[index + 1 :]
@@ -59,7 +59,7 @@ def _honest(
         yield _search(audio, [stored[n] for n in rng.permutation(alike)[: rng.integers(1, 6)]])
 
 
-def _reused(said: Sequence[reuse.Said], stored: list[Moments], rng: Generator) -> Iterator[Matches]:
+def _reused(said: Sequence[reuse.Said], stored: list[bytes], rng: Generator) -> Iterator[Matches]:
     ways = itertools.product(_THIEVES_LINES, (reuse.resampled, reuse.at_tempo))
     for line, change in list(ways) * max(len(said) // 15, 1):
         known = rng.permutation(len(said))[: rng.choice([5, len(said), len(said)])]
@@ -69,8 +69,8 @@ def _reused(said: Sequence[reuse.Said], stored: list[Moments], rng: Generator) -
             yield _search(reuse.through(line, audio), [stored[index] for index in known])
 
 
-def _search(audio: Audio, stored: Sequence[Moments]) -> Matches:
-    return Syllables(Harmonics.of(audio)).search(Moments.joined(stored))[0]
+def _search(audio: Audio, stored: Sequence[bytes]) -> Matches:
+    return Syllables(Harmonics.of(audio)).search(History.of(stored))[0]
 
 
 def fit(found: Sequence[tuple[bool, Matches]]) -> tuple[Numbers, float, float]:

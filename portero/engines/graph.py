@@ -19,6 +19,12 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: list[Any] = []
         self._constants: list[TensorProto] = []
+        self._inputs: list[Any] = []
+
+    def bytes_in(self, name: str) -> str:
+        """A further input, of signed bytes."""
+        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.INT8, None))
+        return name
 
     def op(self, kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
         names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
@@ -36,7 +42,7 @@ class Graph:
         graph = helper.make_graph(
             self._nodes,
             "portero",
-            [helper.make_tensor_value_info(source, TensorProto.FLOAT, shape)],
+            [helper.make_tensor_value_info(source, TensorProto.FLOAT, shape), *self._inputs],
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
             self._constants,
         )

@@ -1,5 +1,6 @@
 """Short-time spectra, every 10 ms, and the mel filters that the models want over them."""
 
+import functools
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,8 @@ def power_spectra(audio: Audio, window: Floats, size: int) -> Floats:
     """One row for each 10 ms, centred on its start."""
     padded = np.pad(audio, len(window) // 2)
     windows = sliding_window_view(padded, len(window))[: len(audio) // HOP * HOP : HOP]
-    spectra = np.fft.rfft(windows * window, size)
+    # With no `norm`, numpy goes through double precision, and takes eight times as long.
+    spectra = np.fft.rfft(windows * (window * size), size, norm="forward")
     return np.asarray(spectra.real**2 + spectra.imag**2, np.float32)
 
 
@@ -35,6 +37,21 @@ def mel_filters(count: int, low: float, high: float, size: int) -> Floats:
 
 def emphasised(audio: Audio) -> Audio:
     return np.append(audio[:1], audio[1:] - np.float32(0.97) * audio[:-1])
+
+
+def moving_mean(values: Floats, size: int) -> Floats:
+    """Along the last axis, with the ends mirrored. `size` is odd."""
+    return np.asarray(functools.reduce(np.add, _shifted(values, size)) / size)
+
+
+def moving_max(values: Floats, size: int) -> Floats:
+    """As `moving_mean`."""
+    return functools.reduce(np.maximum, _shifted(values, size))
+
+
+def _shifted(values: Floats, size: int) -> list[Floats]:
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(size // 2,) * 2], "symmetric")
+    return [padded[..., start : start + values.shape[-1]] for start in range(size)]
 
 
 def unit(vectors: Floats) -> Floats:

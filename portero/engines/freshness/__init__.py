@@ -15,7 +15,7 @@ import numpy as np
 from portero.codecs.audio import FRAME, Audio
 from portero.engines.activity import speech_in
 from portero.engines.freshness import syllables, whole
-from portero.engines.freshness.fingerprint import Moments, pack
+from portero.engines.freshness.fingerprint import History, Moments, pack
 from portero.engines.freshness.harmonics import Harmonics
 
 _COMPARED_WHOLE = 10  # stored utterances: those that hold most of this one's syllables
@@ -30,11 +30,10 @@ class Fingerprinter:
         return pack(self._harmonics)
 
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
-        stored = [Moments.unpack(each) for each in dict.fromkeys(fingerprints)]
-        if not stored:
+        if not (stored := list(dict.fromkeys(fingerprints))):
             return False
-        matches, closest = syllables.Syllables(self._harmonics).search(Moments.joined(stored))
-        return matches.evidence() > syllables.THRESHOLD or any(
-            whole.is_copy(self._harmonics, stored[index], self._snr)
-            for index in closest[:_COMPARED_WHOLE]
+        matches, closest = syllables.Syllables(self._harmonics).search(History.of(stored))
+        wholes = [Moments.unpack(stored[index]) for index in closest[:_COMPARED_WHOLE]]
+        return matches.evidence() > syllables.THRESHOLD or whole.is_copy(
+            self._harmonics, wholes, self._snr
         )

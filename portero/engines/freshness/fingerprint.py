@@ -12,9 +12,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
 
 from portero.engines.freshness.harmonics import BAND, Harmonics
+from portero.engines.spectra import moving_max
 
 BINS = BAND[::2]
 """The bins that both formats keep."""
@@ -31,14 +31,11 @@ _UNDER_SYLLABLE, _UNDER_PEAK = 5, 7  # nats
 def pack(harmonics: Harmonics) -> bytes:
     loudness = harmonics.loudness
     # Loudness counts mostly against the 300 ms around, so that a weak digit gets its share.
-    standing = loudness - 0.7 * maximum_filter1d(loudness, 31) - 0.3 * loudness.max()
+    standing = loudness - 0.7 * moving_max(loudness, 31) - 0.3 * loudness.max()
     standing[loudness < loudness.max() - _UNDER_PEAK] = -np.inf
     frames = np.argsort(-standing[::_APART], kind="stable")[:_MOMENTS] * _APART
     frames = np.sort(frames[standing[frames] > -_UNDER_SYLLABLE])
-    moments = np.zeros(len(frames), _FORMAT_2)
-    moments["step"] = np.minimum(np.diff(frames, prepend=frames[:1]), 255)
-    moments["bits"] = np.packbits(harmonics.ripple[frames][:, BINS] > 0, axis=1)
-    return _MARK + moments.tobytes()
+    return _MARK + _packed(frames, harmonics.ripple[frames][:, BINS] > 0)
 
 
 @dataclass(frozen=True)
@@ -57,12 +54,53 @@ class Moments:
             frames = moments["frame"].astype(int)
         return cls(frames, np.unpackbits(moments["bits"], axis=1).view(np.int8) * 2 - 1)
 
+
+@dataclass(frozen=True)
+class History:
+    """The moments of many fingerprints, still packed."""
+
+    frames: NDArray[np.int_]
+    """On one time line, where `frames // SPACING` says which utterance a moment is from."""
+    bits: NDArray[np.uint64]
+    """One for each of `BINS`."""
+
     @classmethod
-    def joined(cls, several: Sequence[Self]) -> Self:
-        """On one time line, where `frames // SPACING` says which utterance a moment is from."""
-        return cls(
-            np.concatenate([each.frames + index * SPACING for index, each in enumerate(several)]),
-            np.concatenate(
-                [each.signs[:, :: each.signs.shape[1] // len(BINS)] for each in several]
-            ),
+    def of(cls, fingerprints: Sequence[bytes]) -> Self:
+        parts = [_in_format_2(each) for each in fingerprints]
+        moments = np.frombuffer(b"".join(parts), _FORMAT_2)
+        counts = np.array([len(part) for part in parts]) // _FORMAT_2.itemsize
+        frames = np.cumsum(moments["step"], dtype=int)
+        starts = SPACING * np.arange(len(parts)) - frames.take(
+            np.cumsum(counts) - counts, mode="clip"
         )
+        bits = moments["bits"].view(np.uint64)[:, 0].copy()
+        return cls(frames + np.repeat(starts, counts), bits)
+
+    def near(
+        self, frames: NDArray[np.int_], within: int
+    ) -> tuple[NDArray[np.int_], NDArray[np.bool_]]:
+        """A moment for each of these frames, and whether it is that near."""
+        moments = np.searchsorted(self.frames[:-1], frames - within)
+        return moments, np.abs(self.frames[moments] - frames) <= within
+
+    def signs(self, moments: NDArray[np.int_], present: NDArray[np.bool_]) -> NDArray[np.int8]:
+        """With a last axis for the bins: 1 or -1, and 0 for a moment that is not `present`."""
+        signs = np.unpackbits(self.bits[moments][..., None].view(np.uint8), axis=-1).view(np.int8)
+        signs += signs - 1
+        signs[~present] = 0
+        return signs
+
+
+def _in_format_2(fingerprint: bytes) -> bytes:
+    """Without the mark."""
+    if fingerprint.startswith(_MARK):
+        return fingerprint[len(_MARK) :]
+    old = Moments.unpack(fingerprint)
+    return _packed(old.frames, old.signs[:, ::2] > 0)
+
+
+def _packed(frames: NDArray[np.int_], bits: NDArray[np.bool_]) -> bytes:
+    moments = np.zeros(len(frames), _FORMAT_2)
+    moments["step"] = np.minimum(np.diff(frames, prepend=frames[:1]), 255)
+    moments["bits"] = np.packbits(bits, axis=1)
+    return moments.tobytes()

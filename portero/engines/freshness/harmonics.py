@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter1d
 
 from portero.codecs.audio import Audio
-from portero.engines.spectra import Floats, power_spectra
+from portero.engines.spectra import Floats, moving_mean, power_spectra
 
 BAND = np.arange(20, 148)
 """The FFT bins that are compared: 310 to 2,300 Hz."""
@@ -33,13 +32,13 @@ class Harmonics:
         power = power_spectra(audio, _WINDOW, 512)[:, :_BINS] + np.float32(1e-12)
         loudness = 2 * np.log(np.sqrt(power[:, 8 : BAND[-1]]).sum(axis=1))
         logs = np.log(power)
-        envelope = uniform_filter1d(logs, _ENVELOPE, axis=1)
+        envelope = moving_mean(logs, _ENVELOPE)
         ripple = logs - envelope
         # What stays the same throughout is the line's, or a monotone's, and not this utterance's.
         loud = loudness >= np.percentile(loudness, 60)
         ripple = np.clip(ripple - ripple[loud].mean(axis=0), -2, 2)
         # Where the noise is as strong as the voice, the ripple is the noise's.
-        noise = np.percentile(envelope, 40, axis=0) + _ABOVE_NOISE
+        noise = np.sort(envelope, axis=0)[round(0.4 * (len(envelope) - 1))] + _ABOVE_NOISE
         ripple /= 1 + np.exp(np.maximum(noise, envelope[:, BAND].max() - _RANGE) - envelope)
         return cls(ripple, envelope, loudness)
 
@@ -49,6 +48,8 @@ def sampled(ripple: Floats, bins: NDArray[np.number]) -> Floats:
     is a correlation."""
     below = bins.astype(int)
     share = (bins - below).astype(np.float32)
-    rows = ripple[..., below] * (1 - share) + ripple[..., below + 1] * share
-    scaled: Floats = rows / np.sqrt((rows**2).sum(axis=-1, keepdims=True) * bins.shape[-1] + 1e-6)
-    return scaled
+    rows: Floats = np.diff(ripple).take(below, axis=-1)
+    rows *= share
+    rows += ripple.take(below, axis=-1)
+    rows /= np.sqrt(np.einsum("...i,...i", rows, rows) * bins.shape[-1] + 1e-6)[..., None]
+    return rows

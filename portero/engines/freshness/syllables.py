@@ -4,21 +4,23 @@ A rough search gives each syllable a few candidates. Each is then aligned closel
 a few cues, which a logistic regression turns into the log odds that it is the same recording.
 """
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # it loads scipy.signal at first use, which spares most commands half a second
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from portero.engines.freshness.fingerprint import BINS, SPACING, Moments
+from portero.engines.freshness.fingerprint import BINS, SPACING, History
 from portero.engines.freshness.harmonics import Harmonics, sampled
-from portero.engines.spectra import Floats
+from portero.engines.freshness.products import products
+from portero.engines.spectra import Floats, moving_max, moving_mean
 
 Indices = NDArray[np.int_]
 Numbers = NDArray[np.float64]
 
-# From `python -m training.freshness`, in the order of `Syllables._cues`.
+# From `python -m training.freshness`, in the order of `Syllables._matches`.
 WEIGHTS = np.array([21.72, -36.71, -4.37, -2.1, 1.54, -7.81])
 BIAS = -4.73
 # The training prints -0.77. That refuses 3% of the utterances of FSDD's george, who repeats himself
@@ -39,7 +41,8 @@ _POSSIBLE = (np.abs(_PITCHES - 1) < 0.01) | (np.abs(_TEMPOS[:, None] * _PITCHES 
 
 # In frames of 10 ms from a syllable's centre.
 _REACH, _ASIDE = 20, 4
-_MARGIN = _REACH + _ASIDE + 4
+_LEEWAY = _ASIDE + 3  # with a frame each for the rough shift, the fine one and the tempo
+_MARGIN = _REACH + _LEEWAY
 _ROUGH_FRAMES, _ROUGH_SHIFTS = np.array([-6, -2, 2, 6]), np.array([-1, 1])
 _ROUGH_PITCHES = [1, 3, 5, 7, 8, 9, 11, 13, 15]
 
@@ -70,72 +73,81 @@ class Syllables:
         self._ripple = sampled(ripple[around], BINS * _PITCHES[:, None])
         """By syllable, frame, pitch and bin."""
 
-    def search(self, heard: Moments) -> tuple[Matches, Indices]:
+    def search(self, heard: History) -> tuple[Matches, Indices]:
         """Also the stored utterances that hold most of the syllables as they are, best first."""
         anchors = np.arange(0, len(heard.frames), 2)
         rough = self._rough_agreement(heard, anchors)
         shifted = rough.max(axis=2)
         best = shifted.max(axis=1)
-        peaks = np.where(best == maximum_filter1d(best, 5, axis=1), best, -np.inf)
-        cues, pitches = [], []
-        for syllable, found in enumerate(np.argsort(-peaks, axis=1)[:, :_CANDIDATES]):
-            shifts = _ROUGH_SHIFTS[shifted[syllable][:, found].argmax(axis=0)]
-            own, pitch = self._cues(syllable, heard, anchors[found], shifts)
-            cues.append(own)
-            pitches.append(pitch)
+        peaks = np.where(best == moving_max(best, 5), best, -np.inf)
+        count = min(_CANDIDATES, len(anchors))
+        found = np.argpartition(-peaks, count - 1)[:, :count]
+        shifts = _ROUGH_SHIFTS[np.take_along_axis(shifted, found[:, None], 2).argmax(axis=1)]
         unchanged = rough[:, :, _ROUGH_PITCHES.index(_UNCHANGED)].max(axis=1)
-        utterances, starts = np.unique(heard.frames[anchors] // SPACING, return_index=True)
+        utterances = heard.frames[anchors] // SPACING
+        starts = np.flatnonzero(np.diff(utterances, prepend=-1))
         held = np.maximum.reduceat(unchanged, starts, axis=1).sum(axis=0)
-        return Matches(np.array(cues), np.array(pitches)), utterances[np.argsort(-held)]
+        return self._matches(heard, anchors[found], shifts), utterances[starts[np.argsort(-held)]]
 
-    def _rough_agreement(self, heard: Moments, anchors: Indices) -> Floats:
+    def _rough_agreement(self, heard: History, anchors: Indices) -> Floats:
         """Of four moments about each anchor. By syllable, shift, pitch and anchor."""
-        wanted = heard.frames[anchors, None] + _ROUGH_FRAMES
-        nearest = np.searchsorted(heard.frames[:-1], wanted - 1)
-        stored = heard.signs[nearest] * (np.abs(heard.frames[nearest] - wanted) <= 1)[..., None]
-        frames = _MARGIN + _ROUGH_SHIFTS[:, None] + _ROUGH_FRAMES
-        own = self._ripple[:, frames][..., _ROUGH_PITCHES, :].swapaxes(2, 3)
-        return _products(own.reshape(*own.shape[:3], -1), stored.reshape(len(anchors), -1))
+        stored = heard.signs(*heard.near(heard.frames[anchors, None] + _ROUGH_FRAMES, 1))
+        frames = _MARGIN + _ROUGH_SHIFTS[:, None, None] + _ROUGH_FRAMES
+        own = self._ripple[:, frames, np.array(_ROUGH_PITCHES)[:, None]]
+        stored = stored.reshape(len(anchors), -1)
+        return products(own.reshape(-1, stored.shape[1]), stored).reshape(*own.shape[:3], -1)
 
-    def _cues(
-        self, syllable: int, heard: Moments, anchors: Indices, shifts: Indices
-    ) -> tuple[Numbers, Indices]:
-        moments, offsets, present = _within_reach(heard, anchors)
-        count = present.sum(axis=1)
-        # By candidate, moment, frame and pitch.
-        agreement = _products(heard.signs[moments] * present[..., None], self._ripple[syllable])
-        candidate, moment = np.arange(len(moments))[:, None], np.arange(moments.shape[1])
+    def _matches(self, heard: History, anchors: Indices, shifts: Indices) -> Matches:
+        """Arrays go by syllable and candidate."""
+        agreement, offsets, count = self._agreement(heard, anchors)
+        syllable, candidate = np.ix_(*map(np.arange, anchors.shape))
 
-        paths = np.rint(offsets[..., None] * _TEMPOS).astype(int) + _SHIFTS
-        paths += _MARGIN + shifts[:, None, None]
-        totals = agreement[candidate[..., None], moment[..., None], paths].sum(axis=1)
-        totals = np.where(_POSSIBLE, totals, -np.inf).reshape(len(anchors), -1)
-        way, pitch = np.divmod(totals.argmax(axis=1), len(_PITCHES))
-        path, total = paths[candidate, moment, way[:, None]], totals.max(axis=1)
+        def along(paths: Indices) -> Floats:
+            """A path has a frame for each offset. Adds an axis for the pitch."""
+            return agreement[syllable[..., None], candidate[..., None], range(len(offsets)), paths]
+
+        ways = np.rint(_TEMPOS[:, None] * offsets).astype(int) - offsets + _SHIFTS[:, None]
+        paths = _LEEWAY + shifts[..., None] + ways[:, None, None]
+        totals = np.moveaxis(np.einsum("...op->...p", along(paths)), 0, 2)
+        totals = np.where(_POSSIBLE, totals, -np.inf).reshape(*anchors.shape, -1)
+        way, pitch = np.divmod(totals.argmax(axis=2), len(_PITCHES))
+        path, total = paths[way, syllable, candidate], totals.max(axis=2)
 
         damped = count + 4  # a few moments agree by chance more often than many
         likeness = total / damped
         # A copy stands out from the other takes of its word, whatever the line did to it.
-        rivals = min(np.resize(np.sort(likeness)[::-1], 4)[1:].mean(), _BEST_RIVALS)
+        rivals = np.sort(likeness)[:, ::-1].take([1, 2, 3], axis=1, mode="wrap")
+        rivals = np.minimum(rivals.mean(axis=1, keepdims=True), _BEST_RIVALS)
         # A steady pitch agrees with any other, even out of step. A copy does not.
-        early, late = (agreement[candidate, moment, path + by] for by in (-_ASIDE, _ASIDE))
-        out_of_step = np.maximum(early.sum(axis=1), late.sum(axis=1)).max(axis=1) / damped
+        early, late = (along(path + by).sum(axis=2) for by in (-_ASIDE, _ASIDE))
+        out_of_step = np.maximum(early, late).max(axis=2) / damped
         # A copy gains nothing if each moment may choose its own change of pitch.
-        pitch_error = (agreement[candidate, moment, path].max(axis=2).sum(axis=1) - total) / count
+        pitch_error = (along(path).max(axis=3).sum(axis=2) - total) / count
         pitch_error = np.log((pitch_error + 0.005) / np.maximum(likeness, 0.001))
         # Among few utterances, a new take too can stand out, for want of rivals.
         scarcity = 1 / (heard.frames[-1] // SPACING + 1)
         cues = likeness, rivals, out_of_step, pitch_error, np.log(count), scarcity
-        return np.stack(np.broadcast_arrays(*cues), axis=1), pitch
+        return Matches(np.stack(np.broadcast_arrays(*cues), axis=2), pitch)
+
+    def _agreement(self, heard: History, anchors: Indices) -> tuple[Floats, Indices, Indices]:
+        """Of each moment within reach of an anchor, with the frames about its place here.
+
+        By syllable, candidate, offset, frame and pitch. Also the offsets, and the count of moments.
+        """
+        offsets = np.arange(-_REACH, _REACH + 1)
+        moments, present = heard.near(heard.frames[anchors][..., None] + offsets, 0)
+        apart = 1 if present[..., 1::2].any() else 2  # format 2 has only every second frame
+        signs = heard.signs(moments[..., ::apart], present[..., ::apart]).astype(np.float32)
+        rows, pitches = self._ripple.reshape(len(anchors), -1, len(BINS)), len(_PITCHES)
+        about = sliding_window_view(rows, (2 * _LEEWAY + 1) * pitches, 1)[:, :: apart * pitches]
+        agreement = (signs.swapaxes(1, 2) @ about).swapaxes(1, 2)
+        return agreement.reshape(*signs.shape[:3], -1, pitches), offsets[::apart], present.sum(2)
 
 
 def _centres(loudness: Floats) -> Indices:
     """The frame in the middle of each of the loudest syllables."""
-    smooth = uniform_filter1d(loudness, 9)
-    padded = np.pad(smooth, 1, constant_values=smooth.min() - 1)
-    lowest = smooth.max() - 8
-    peaks = scipy.signal.find_peaks(padded, height=lowest, distance=25, prominence=0.5)[0] - 1
-    peaks = peaks[np.argsort(-smooth[peaks])[:_MOST_SYLLABLES]]
+    smooth = moving_mean(loudness, 9)
+    peaks = np.fromiter(itertools.islice(_peaks(smooth), _MOST_SYLLABLES), int)
     # Not measured from the loudest, or one click or shout would hide all the rest.
     peaks = peaks[smooth[peaks] >= smooth[peaks[:_FEWEST_SYLLABLES]].min() - 2.5, None]
     near = np.clip(peaks + np.arange(-10, 11), 0, len(smooth) - 1)
@@ -144,15 +156,18 @@ def _centres(loudness: Floats) -> Indices:
     return centres
 
 
-def _within_reach(heard: Moments, anchors: Indices) -> tuple[Indices, Indices, NDArray[np.bool_]]:
-    """For each anchor: the moments about it, their frames from it, and which of them count."""
-    wanted = anchors[:, None] + np.arange(-_REACH // 2, _REACH // 2 + 1)
-    moments = np.clip(wanted, 0, len(heard.frames) - 1)
-    offsets = heard.frames[moments] - heard.frames[anchors, None]
-    present = (moments == wanted) & (np.abs(offsets) <= _REACH)
-    return moments, offsets * present, present
+def _peaks(smooth: Floats) -> Iterator[int]:
+    """Those within 8 nats of the highest, 25 frames apart, that rise 0.5 on both sides.
 
-
-def _products(first: NDArray[np.number], second: NDArray[np.number]) -> Floats:
-    """Every row of one with every row of the other."""
-    return np.tensordot(np.asarray(first, np.float32), np.asarray(second, np.float32), (-1, -1))
+    The highest comes first.
+    """
+    x = np.concatenate([low := [smooth.min() - 1], smooth, low])
+    tops = np.flatnonzero((smooth > x[:-2]) & (smooth >= x[2:]) & (smooth >= smooth.max() - 8)) + 1
+    hidden = np.zeros(len(x), bool)
+    for top in tops[np.argsort(-x[tops])].tolist():
+        if not hidden[top]:
+            hidden[max(top - 24, 0) : top + 25] = True
+            # On each side, it must fall that far before anything higher comes.
+            sides, high = (x[top::-1], x[top:]), x[top]
+            if all(s[((s > high) | (s <= high - 0.5)).argmax()] < high for s in sides):
+                yield top - 1
