@@ -14,6 +14,7 @@ from portero.auth.services import Services
 from portero.codecs import files
 from portero.codecs.audio import silence
 from portero.engines import hub
+from portero.engines.activity import speech_in
 from portero.engines.speaker import campp
 from portero.engines.speaker.voiceprint import (
     MOST_OCCASIONS,
@@ -32,6 +33,7 @@ from portero.simulation.script import ScriptedAccount
 from portero.simulation.voices import Splicer
 from tests.callers import GET_IN, OWNER, PIN, accounts, play, runner
 from tests.support import portero
+from training.activations import ExactNetwork
 
 MEN = ["george", "jackson", "lucas", "nicolas", "theo", "yweweler"]
 
@@ -114,12 +116,23 @@ def test_a_score_that_is_not_a_number_is_no_match(engines, say):
     assert verifier.claim(verifier.enrol(stats)).llr(broken) == -math.inf
 
 
-@given(*[st.floats(allow_nan=True)] * 3)
-def test_the_voice_is_the_owners_only_if_every_part_agrees(together, answers, weakest):
-    if VoiceScores(together, answers, weakest, 5).voice is Voice.OWNER:
-        assert together >= 5
-        assert answers > 0
-        assert weakest > -10
+@pytest.mark.parametrize(
+    ("together", "answers", "weakest", "voice"),
+    [
+        (5, 1.5, -4.5, Voice.OWNER),
+        (5, None, 0, Voice.OWNER),
+        (4.99, 9, 0, Voice.IN_DOUBT),
+        (9, 1.49, 0, Voice.IN_DOUBT),
+        (9, math.nan, 0, Voice.IN_DOUBT),
+        (-3, 9, 0, Voice.IN_DOUBT),
+        (-3.01, 9, 0, Voice.OTHER),
+        (9, 9, -4.51, Voice.OTHER),
+        (math.nan, 9, 0, Voice.OTHER),
+        (9, 9, math.nan, Voice.OTHER),
+    ],
+)
+def test_the_voice_is_the_owners_only_if_every_part_agrees(together, answers, weakest, voice):
+    assert VoiceScores(together, answers, weakest, threshold=5).voice is voice
 
 
 def of_one_take(summary):
@@ -163,8 +176,14 @@ def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted
 def test_the_rebuilt_network_gives_what_the_published_one_does(neural, say):
     audio, model = say("theo", PIN, 0)[:16_000], campp.MODEL.fetch()
     published = hub.Session(model)(x=campp.picture(campp.banks(audio)).mT)
-    rebuilt = campp.Network(model, adapter=None)(audio)
-    assert unit(published.clip(0)) @ unit(rebuilt.clip(0)) > 0.98
+    rebuilt = ExactNetwork(model, adapter=None)(audio)
+    assert unit(published.clip(0)) @ unit(rebuilt.clip(0)) > 0.999
+
+
+@pytest.mark.parametrize("man", ["george", "theo"])
+def test_eight_bits_change_an_embedding_very_little(neural, say, man):
+    audio, model = speech_in(say(man, PIN, 0, "gsm")).whole, campp.MODEL.fetch()
+    assert campp.Network(model)(audio) @ ExactNetwork(model)(audio) > 0.993
 
 
 def test_the_adapter_brings_a_voice_in_babble_closer_to_itself(neural, say):
@@ -177,7 +196,7 @@ def test_the_adapter_brings_a_voice_in_babble_closer_to_itself(neural, say):
         return likeness.diagonal().mean() - likeness[~np.eye(3, dtype=bool)].mean()
 
     model = campp.MODEL.fetch()
-    assert lead(campp.Network(model)) > lead(campp.Network(model, adapter=None))
+    assert lead(campp.Network(model)) > lead(ExactNetwork(model, adapter=None))
 
 
 @pytest.mark.parametrize("neural", [True, False], ids=["best", "built-in"])

@@ -17,11 +17,13 @@ from torch.nn import functional
 
 from portero.codecs.audio import RATE, Audio
 from portero.engines.activity import speech_in
+from portero.engines.byte_graph import Layer
 from portero.engines.speaker import campp
-from portero.engines.speaker.campp_graph import BLOCKS, Layer, layers_of
+from portero.engines.speaker.campp_graph import BLOCKS, layers_of
 from portero.engines.spectra import Floats
 from portero.evaluation.conditions import coloured, in_babble
 from training import clips, kept, splits
+from training.activations import ExactNetwork
 from training.augment import Degrader, other_voice
 
 SHARDS, _TAKES = 48, 250
@@ -43,7 +45,7 @@ def shard(root: Path, index: int) -> list[Lesson]:
 
 
 def _lessons(root: Path, rng: Generator) -> Iterator[Lesson]:
-    teacher, talk = campp.Network(campp.MODEL.fetch(), adapter=None), _talk(root)
+    teacher, talk = ExactNetwork(campp.MODEL.fetch(), adapter=None), _talk(root)
     degrade, voices = Degrader(talk, splits.noises(root, test=False)), _voices(root)
     for source in rng.choice(list(_SOURCES), _TAKES, p=list(_SOURCES.values())):
         own = voices[source][rng.integers(len(voices[source]))]

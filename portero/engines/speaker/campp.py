@@ -19,7 +19,7 @@ MODEL = hub.Model(
     "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
-ADAPTER = hub.WEIGHTS / "adapter.npz"
+ADAPTER, ACTIVATIONS = hub.WEIGHTS / "adapter.npz", hub.WEIGHTS / "activations.npz"
 
 # Kaldi's filter banks for 16 kHz audio. Those from the 60th up hold nothing of a phone call.
 _BANKS, _HEARD = 80, 60
@@ -39,17 +39,17 @@ def picture(rows: Floats) -> Floats:
 
 
 class Network:
-    def __init__(self, model: Path, adapter: Path | None = ADAPTER) -> None:
+    def __init__(self, model: Path) -> None:
         def build() -> bytes:
             from portero.engines.speaker.campp_graph import network_graph  # onnx is slow to import
 
-            return network_graph(model, adapter)
+            return network_graph(model, ADAPTER, ACTIVATIONS)
 
-        version = hashlib.sha256(adapter.read_bytes()).hexdigest()[:12] if adapter else "plain"
+        version = hashlib.sha256(ADAPTER.read_bytes() + ACTIVATIONS.read_bytes()).hexdigest()[:12]
         self._session = hub.Session(hub.built(f"campp-{version}.onnx", build))
 
     def __call__(self, audio: Audio) -> Floats:
-        return unit(self._session(banks=picture(banks(audio))[None]))
+        return unit(self._session(banks=picture(banks(audio)).mT[None]))
 
 
 class NeuralVerifier(CosineVerifier):

@@ -1,4 +1,4 @@
-"""Builds CAM++ again from its weights, adapted to the telephone and with 8-bit products.
+"""Builds CAM++ again from its weights, adapted to the telephone and in 8 bits.
 
 One thing differs from the original. Its attention looks at the utterance and at each block of
 two seconds; here both are the utterance, so that speech of any length needs no padding.
@@ -8,26 +8,18 @@ left out.
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
-from portero.engines.graph import Graph
+from portero.engines.byte_graph import ByteGraph, Bytes, Layer, Scale
 from portero.engines.spectra import Floats
 from portero.errors import PorteroError
 
 BLOCKS = ((12, 1), (24, 2), (16, 2))
 """The layers in each dense block, and their dilation."""
-
-
-class Layer(NamedTuple):
-    """A convolution, or with a weight of one dimension, a scale."""
-
-    weight: Floats
-    bias: Floats
 
 
 def layers_of(model: Path) -> list[Layer]:
@@ -56,73 +48,82 @@ def adapted(layers: Sequence[Layer], adapter: Mapping[str, Floats]) -> Iterator[
         yield Layer(weight + (up @ down).reshape(weight.shape), bias + shift)
 
 
-def network_graph(model: Path, adapter: Path | None) -> bytes:
-    """A model from `banks` (1, 1, 80, time) to an embedding."""
+def network_graph(model: Path, adapter: Path, activations: Path) -> bytes:
+    """A model from `banks` (1, 1, time, 80) to an embedding."""
     try:
-        layers = layers_of(model)
-        graph = _Network(adapted(layers, np.load(adapter)) if adapter else iter(layers))
-        return graph.model("banks", [1, 1, 80, "time"], graph.embedding(graph.front("banks")))
+        graph = _Network(adapted(layers_of(model), np.load(adapter)), np.load(activations))
+        return graph.model("banks", [1, 1, "time", 80], graph.embedding(graph.front("banks")))
     except (DecodeError, KeyError, ValueError, StopIteration):
         raise PorteroError(f"{model}: not the whole of CAM++; delete it and try again") from None
 
 
-class _Network(Graph):
-    def __init__(self, layers: Iterator[Layer]) -> None:
+class _Network(ByteGraph):
+    def __init__(self, layers: Iterator[Layer], activations: Mapping[str, Floats]) -> None:
+        """`activations` has each convolution's mean input and the reach of its output, in order."""
         super().__init__()
         self._layers = layers
+        self._means, self._reaches = (
+            iter([each.astype(np.float32) for key, each in activations.items() if kind in key])
+            for kind in ("mean", "reach")
+        )
 
-    def front(self, x: str) -> str:
-        """Convolutions over frequency and time. From here on, there is a row for each 20 ms."""
-        x = self._relu(self._convolution(x))
-        for stride in (2, 1, 2, 1):
-            inner = self._convolution(self._relu(self._convolution(x, stride)))
-            x = self._relu(self.op("Add", inner, self._convolution(x, 2) if stride == 2 else x))
-        x = self.op("Reshape", self._relu(self._convolution(x, 2)), np.array([1, 320, -1]))
-        x = self.op("Conv", x, *next(self._layers), pads=[2, 2], strides=[2])
-        return self._relu(self.op("Transpose", self.op("Squeeze", x, np.array([0]))))
+    def front(self, banks: str) -> Bytes:
+        """Convolutions over time and frequency. From here on, there is a row for each 20 ms."""
+        weight, bias = next(self._layers)
+        x = self.rounded(banks, Layer(weight.mT, bias), self._scale(), pads=[1] * 4)
+        for _ in range(2):
+            reach = next(self._reaches)
+            term, total = Scale.of(reach, signed=True), Scale.of(reach)
+            for stride in (2, 1):
+                inner = self._square(self._square(x, self._scale(), stride), term)
+                x = self.added(inner, self._square(x, term, 2) if stride == 2 else x, total)
+        x = self._square(x, self._scale(), 2)
+        weight, bias = next(self._layers)
+        layer = Layer(weight.reshape(128, 32, 10, 5).mT, bias)
+        return self._through(x, layer, self._scale(), pads=[2, 0, 2, 0], strides=[2, 1])
 
-    def embedding(self, x: str) -> str:
-        for count, dilation in BLOCKS:
+    def embedding(self, x: Bytes) -> str:
+        for block, (count, dilation) in enumerate(BLOCKS, 1):
             for _ in range(count):
-                x = self.op("Concat", x, self._attended(self._narrowed(x), dilation), axis=1)
-            x = self._product(self._relu(self._scaled(x)))
-        x = self._relu(x)
-        mean = self._mean(x)
-        apart = self.op("Sub", x, mean)
-        spread = self.op("Sqrt", self._mean(self.op("Mul", apart, apart)))
-        return self._scaled(self._exact_product(self.op("Concat", mean, spread, axis=1)))
+                x = self.joined(x, self._attended(self._mixed(x, self._scale()), dilation))
+            x = self._mixed(x, self._scale(signed=block < len(BLOCKS)))
+        rows = self.rows(x)
+        mean = self.op("ReduceMean", rows, axes=[0])
+        apart = self.op("Sub", rows, mean)
+        spread = self.op("Sqrt", self.op("ReduceMean", self.op("Mul", apart, apart), axes=[0]))
+        pooled = self._exact(self.op("Concat", mean, spread, axis=1), np.tile(x.scale.step, 2))
+        weight, bias = next(self._layers)
+        return self.op("Add", self.op("Mul", pooled, weight), bias)
 
-    def _narrowed(self, x: str) -> str:
-        return self._relu(self._product(self._relu(self._scaled(x))))
+    def _mixed(self, x: Bytes, out: Scale) -> Bytes:
+        x = self.rectified(x, next(self._layers))
+        weight, bias = next(self._layers)
+        return self._through(x, Layer(weight[..., None], bias), out)
 
-    def _attended(self, x: str, dilation: int) -> str:
-        padded = self.op("Pad", x, np.array([dilation, 0, dilation, 0]))
-        before = self.op("Slice", padded, np.array([0]), np.array([-2 * dilation]))
-        after = self.op("Slice", padded, np.array([2 * dilation]), np.array([1 << 30]))
-        local = self._product(self.op("Concat", before, x, after, axis=1))
-        mean = self._mean(x)
-        gate = self._exact_product(self._relu(self._exact_product(self.op("Add", mean, mean))))
-        return self.op("Mul", local, self.op("Sigmoid", gate))
+    def _attended(self, x: Bytes, dilation: int) -> Bytes:
+        weight, bias = next(self._layers)
+        hidden = self.op("Relu", self._exact(self.rows(self.mean(x)), 2 * x.scale.step))
+        return self.convolution(
+            x,
+            Layer(weight[..., None], bias),
+            next(self._means),
+            self._scale(signed=True),
+            gate=self.op("Squeeze", self.op("Sigmoid", self._exact(hidden))),
+            pads=[dilation, 0, dilation, 0],
+            dilations=[dilation, 1],
+        )
 
-    def _convolution(self, x: str, stride: int = 1) -> str:
+    def _square(self, x: Bytes, out: Scale, stride: int = 1) -> Bytes:
         weight, bias = next(self._layers)
         pads = [weight.shape[2] // 2] * 4
-        return self.op("Conv", x, weight, bias, pads=pads, strides=[stride, 1])
+        return self._through(x, Layer(weight.mT, bias), out, pads=pads, strides=[1, stride])
 
-    def _product(self, x: str) -> str:
+    def _through(self, x: Bytes, layer: Layer, out: Scale, **attributes: list[int]) -> Bytes:
+        return self.convolution(x, layer, next(self._means), out, "", **attributes)
+
+    def _exact(self, x: str, step: Floats | float = 1) -> str:
         weight, bias = next(self._layers)
-        return self.linear(x, weight.transpose(0, 2, 1).reshape(len(weight), -1), bias)
+        return self.op("Gemm", x, weight[:, :, 0] * step, bias, transB=1)
 
-    def _exact_product(self, x: str) -> str:
-        weight, bias = next(self._layers)
-        return self.op("Gemm", x, weight[:, :, 0], bias, transB=1)
-
-    def _scaled(self, x: str) -> str:
-        weight, bias = next(self._layers)
-        return self.op("Add", self.op("Mul", x, weight), bias)
-
-    def _mean(self, x: str) -> str:
-        return self.op("ReduceMean", x, axes=[0])
-
-    def _relu(self, x: str) -> str:
-        return self.op("Relu", x)
+    def _scale(self, *, signed: bool = False) -> Scale:
+        return Scale.of(next(self._reaches), signed=signed)

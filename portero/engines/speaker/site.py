@@ -74,6 +74,7 @@ class Site:
         self._trials: dict[tuple[str, str], SiteTrials] = {}
         self._reports: dict[float, ThresholdReport] = {}
         groups = Counter((each.models[0].verifier, each.language) for each in members.values())
+        self._groups = groups
         self._commonest = max(groups, key=groups.__getitem__, default=(next(iter(backends)), ""))
 
     @property
@@ -95,6 +96,11 @@ class Site:
         if rate not in self._reports:
             self._reports[rate] = self._report(rate, *self._commonest)
         return self._reports[rate]
+
+    def reports(self, rate: float) -> list[ThresholdReport]:
+        """One for each language, by the verifier that most of its accounts have."""
+        verifiers = {language: name for (name, language), _ in self._groups.most_common()[::-1]}
+        return [self._report(rate, name, language) for language, name in verifiers.items()]
 
     def _models(self, verifier: str, language: str) -> dict[str, SpeakerModel]:
         return {
