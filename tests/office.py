@@ -10,12 +10,12 @@ from portero.accounts import journal
 from portero.accounts.staff import Hashed, Staff, StaffMember, _save
 from portero.config.sources import load
 from portero.engines.speaker.site import ThresholdReport
+from portero.server.back_office import false_accepts
 from portero.server.back_office.console.browser import SESSION, csrf_token
 from portero.server.http import application
 from portero.server.metrics import Metrics
 
 PHONE, PASSWORD = "+34911234567", "four unrelated words here"
-THRESHOLD = ThresholdReport("campp", "es", 0.61, 80, 76, 5700, 0.8, 0.00082, 0.0002, 0.0021)
 
 
 def called(repository, number="1001", caller=PHONE, outcome="granted", timeline=(), **details):
@@ -38,9 +38,20 @@ def alerted(repository, number="1001", caller=PHONE, likely="impostor"):
     repository.write(str(uuid.uuid4()), alert)
 
 
-def site(repository, threshold=THRESHOLD):
+def measured(repository, **rates):
+    """As a server would find them, by language."""
+    reports = [
+        ThresholdReport("campp", code, 0.61, 80, 76, 5700, 0.8, rate, rate / 4, rate * 3)
+        for code, rate in rates.items()
+    ]
+    sample = SimpleNamespace(site=SimpleNamespace(reports=lambda rate: reports))
+    cohort = SimpleNamespace(refresh=lambda: None, sample=sample)
+    false_accepts.measure(SimpleNamespace(settings=load(), repository=repository, cohort=cohort))
+
+
+def site(repository):
     """The HTTP application, with no lines and no models."""
-    cohort = SimpleNamespace(stale=lambda: None, report=lambda rate: threshold)
+    cohort = SimpleNamespace(stale=lambda: None)
     services = SimpleNamespace(settings=load(), repository=repository, cohort=cohort)
     return application(SimpleNamespace(services=services, conversations=None, metrics=Metrics()))
 

@@ -16,9 +16,10 @@ from portero.accounts.vault import Vault
 from portero.auth.fusion import Reason
 from portero.config.sources import load
 from portero.errors import StoreDown
+from portero.server.back_office import false_accepts
 from portero.server.back_office.explanations import explain
 from tests.callers import GET_IN, PIN, TO_THE_PIN, play, runner
-from tests.office import PHONE, alerted, called, holding, site
+from tests.office import PHONE, alerted, called, holding, measured, site
 from tests.stores import damage, enrol, note
 from tests.support import portero
 
@@ -157,6 +158,29 @@ def test_the_overview_counts_by_day_and_language_before_and_after_they_are_added
     assert admin.get("/overview?language=es").json()["total"]["calls"] == 1
     journal.catch_up(repository)
     assert admin.get("/overview?days=7").json() == shown
+
+
+def test_the_overview_has_the_false_accept_rate_of_each_day_and_language(repository, admin, clock):
+    def rates(query, part):
+        shown = admin.get(f"/overview?days=3{query}").json()[part]
+        return [each["false_accepts"] and each["false_accepts"]["rate"] for each in shown.values()]
+
+    clock.ahead = -2 * DAY
+    measured(repository, en=0.003)
+    clock.ahead = 0
+    measured(repository, en=0.005)
+    measured(repository, en=0.001, es=0.002)
+    assert rates("", "days") == [0.003, None, 0.002]
+    assert rates("&language=en", "days") == [0.003, None, 0.001]
+    assert rates("", "languages") == [0.002, 0.001]
+    assert admin.get("/overview?language=fr").json()["total"]["false_accepts"] is None
+
+
+def test_a_language_with_too_few_voices_has_no_rate():
+    with runner() as scripted:
+        false_accepts.measure(scripted.services)
+        [made] = false_accepts.between(scripted.repository, date.min, date.max).values()
+    assert made.estimates == ()
 
 
 def test_alerts_are_grouped_and_closed_once_with_a_note(repository, admin):

@@ -14,7 +14,7 @@ from portero.accounts.staff import Staff
 from portero.accounts.vault import Vault
 from portero.accounts.watchlist import Watchlist
 from tests.browser import QUIET
-from tests.office import PASSWORD, PHONE, alerted, called, person, site
+from tests.office import PASSWORD, PHONE, alerted, called, measured, person, site
 from tests.stores import change, enrol, note
 from tests.support import program
 
@@ -131,6 +131,7 @@ def test_an_analyst_follows_one_number_across_accounts_and_stops_it(page, reposi
 
 def test_an_auditor_finds_a_call_and_exports_its_account_but_can_change_nothing(page, repository):
     called(repository, reference="order-7")
+    measured(repository, es=0.00082)
     called(repository, "", outcome="incomplete", last_step="menu")
     sign_in(page, person(repository, "read-only").name)
     shows(page, "50.0%")

@@ -29,14 +29,20 @@ def blocks(page, kind):
     return re.findall(rf"^```{kind}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
 def test_the_generated_pages_are_up_to_date():
     assert {name: (ROOT / "docs" / name).read_text() for name in pages()} == pages()
 
 
 def test_every_link_leads_somewhere():
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+    for page in (*PAGES, ROOT / "CHANGELOG.md"):
+        for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text()):
+            assert (target := page.parent / path if path else page).exists(), (page, path)
+            assert not anchor or anchor in anchors(target), (page, path, anchor)
 
 
 def test_every_example_of_settings_loads_and_every_script_passes(home):
@@ -115,20 +121,15 @@ def test_every_command_has_an_example_in_its_help():
             assert "Example: portero " in each.help, each.name
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_package_installs_and_runs_from_any_folder(source, tmp_path, engines, monkeypatch):
+def test_the_wheel_installs_and_runs_from_any_folder(tmp_path, engines, monkeypatch):
     def pip(*arguments):
         subprocess.run(
             [sys.executable, "-m", "pip", *arguments, "--quiet", "--no-deps"], check=True
         )
 
-    if source == "git" and not (shutil.which("git") and (ROOT / ".git").exists()):
-        pytest.skip("this is not a git checkout")
-    wanted = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        pip("wheel", ROOT, "--wheel-dir", tmp_path)
-        [wanted] = tmp_path.glob("*.whl")
-        assert sum(entry.file_size for entry in zipfile.ZipFile(wanted).infolist()) < 15_000_000
+    pip("wheel", ROOT, "--wheel-dir", tmp_path)
+    [wanted] = tmp_path.glob("*.whl")
+    assert sum(entry.file_size for entry in zipfile.ZipFile(wanted).infolist()) < 15_000_000
     pip("install", wanted, "--target", tmp_path / "site")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     where = subprocess.check_output(

@@ -6,12 +6,9 @@ import pytest
 from fastapi import HTTPException
 
 from portero.accounts import sessions
-from portero.accounts.expiry import expire
-from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
 from portero.accounts.staff import Staff
 from portero.accounts.vault import Vault
-from portero.config.sources import load
 from portero.server.back_office.console import (
     account_pages,
     admin_pages,
@@ -99,18 +96,15 @@ def test_a_stranger_who_guesses_waits_and_the_owners_own_browser_does_not(app, r
     assert stranger.sign_in("fraud").status_code == 200
 
 
-def test_guesses_from_many_addresses_through_many_processes_are_limited_too(repository, clock):
-    limiters, checked = [SignInLimiter(repository) for _ in range(3)], []
-    for clock.ahead in range(300):
-        for n, limiter in enumerate(limiters):
+def test_guesses_from_many_addresses_are_limited_too(repository, clock):
+    limiter, checked = SignInLimiter(repository.clock), []
+    for clock.ahead in range(600):
+        for address in range(10):
             try:
-                limiter.check("fraud", f"{clock.ahead}.{n}", "", lambda: checked.append(1))
+                limiter.check("fraud", f"{clock.ahead}.{address}", "", lambda: checked.append(1))
             except HTTPException as refusal:
                 assert int(refusal.headers["Retry-After"]) <= 10
-    assert len(checked) == 30 + 29
-    clock.ahead = 2 * DAY
-    expire(repository, load())
-    assert not list(repository.vault.sealed("source/"))
+    assert len(checked) == 30 + 59
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import datetime
 import functools
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -107,6 +106,8 @@ def calibrate(
 
     Example: portero calibrate past-calls --out calibration.json
     """
+    import joblib
+
     from portero.auth.evidence import Engines
     from portero.config.settings import DecisionSettings
     from portero.evaluation import seeding
@@ -114,7 +115,7 @@ def calibrate(
     if out.exists() or not out.parent.is_dir():
         raise PorteroError(f"{out}: must be a new file in a folder that exists; change --out")
     paths, engines, measured = seeding.past_calls(calls), Engines.load(DecisionSettings()), []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
         results = pool.map(functools.partial(seeding.measure, engines, side), paths)
         for result in progress(results, "Listening", len(paths)):
             if isinstance(result, PorteroError):

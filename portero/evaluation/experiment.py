@@ -1,12 +1,12 @@
 """What every part of an evaluation needs: the corpus, the engines, and measurements made once."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
+import joblib
 import numpy as np
 
 from portero.codecs.audio import Audio, at_level
@@ -97,7 +97,7 @@ class Experiment:
             return enrolled(self.verifier, speaker.enrolment, self.condition(name, 2 * seed))
 
         if (name, tests) not in self._stats:
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
+            with ThreadPoolExecutor(joblib.cpu_count()) as pool:
                 results = pool.map(measure, range(len(self.speakers)), self.speakers)
                 doing = f"{'Tests' if tests else 'Enrolments'}, {name}"
                 self._stats[name, tests] = list(self.progress(results, doing, len(self.speakers)))

@@ -1,12 +1,13 @@
 """The voice check alone, on files: some speakers stand for a site's accounts."""
 
 import functools
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+
+import joblib
 
 from portero.auth.cohort import site_of
 from portero.auth.comparison import free_speech
@@ -46,7 +47,7 @@ class Scorer:
         for row in rows:
             by_speaker[row["speaker"]].append(_located(row, folder))
         languages = {row["speaker"]: row["lang"].lower() for row in rows}
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
             voiceprints = pool.map(self._voiceprint, by_speaker.values())
             for speaker, voiceprint in zip(by_speaker, voiceprints, strict=True):
                 if voiceprint:
@@ -72,7 +73,7 @@ class Scorer:
             )
             return {i: self._scored(self._claims(rows[i]["speaker"]), stats) for i in known}
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
             yield from pool.map(scores, by_file)
 
     def _scored(self, claim: Claim, stats: SpeakerStats) -> Scored:

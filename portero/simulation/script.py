@@ -66,8 +66,8 @@ Keys = Annotated[
 Order = Annotated[
     str,
     _Like(
-        "(code|reset-pin|add-occasion|unlock|erase) [0-9]+",
-        "code, reset-pin, add-occasion, unlock or erase, then an account",
+        "(code|reset-pin|add-occasion|unlock|suspend|resume|erase) [0-9]+",
+        "code, reset-pin, add-occasion, unlock, suspend, resume or erase, then an account",
     ),
 ]
 Words = Annotated[str, _Like(".{1,200}", "digits, words, or `name`")]

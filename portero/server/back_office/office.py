@@ -15,7 +15,6 @@ from portero.accounts.roles import Permission
 from portero.auth.services import Services
 from portero.errors import BadInput
 from portero.server.access import Identity
-from portero.server.back_office.threshold import LatestThreshold
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,6 @@ class BackOffice:
     """The site, as one operator may use it."""
 
     services: Services
-    threshold: LatestThreshold
     who: Identity
 
     def repository(self, *permissions: Permission) -> AccountRepository:

@@ -17,12 +17,11 @@ from portero.server.back_office import (
 )
 from portero.server.back_office.console import routes as console
 from portero.server.back_office.office import BackOffice
-from portero.server.back_office.threshold import LatestThreshold
 from portero.server.host import Host
 
 
 def router(host: Host) -> APIRouter:
-    office_of = functools.partial(BackOffice, host.services, LatestThreshold(host.services))
+    office_of = functools.partial(BackOffice, host.services)
 
     def check_token(request: Request, given: Bearer) -> None:
         request.state.office = office_of(identify(host, given))

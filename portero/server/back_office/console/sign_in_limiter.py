@@ -1,40 +1,33 @@
-"""The limit on guesses at passwords. The counts are in the store, so every process shares them.
+"""The limit on guesses at passwords.
 
 A browser that a person has signed in from before is counted by itself, so no stranger can shut
-them out.
+them out. The counts are in this process's memory, so that strangers cannot fill the store.
 """
 
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from fastapi import HTTPException
 
-from portero.accounts.keys import Damaged
-from portero.accounts.layout import SOURCES
-from portero.accounts.record import Record
-from portero.accounts.repository import AccountRepository, Transaction
-
 _WAITING = 4  # strangers' checks at once; more would use up the threads that the API needs
+_REMEMBERED = 10_000
 
 
 class _Limit(NamedTuple):
-    of: object
+    key: object
     free: int
     every: float
     """Seconds between guesses, once the free ones are spent."""
 
 
-class _Count(Record):
-    time: float
-    guesses: float
-
-
 class SignInLimiter:
-    def __init__(self, repository: AccountRepository) -> None:
-        self._repository = repository
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock, self._lock = clock, threading.Lock()
+        self._clear_at: dict[_Limit, float] = {}
+        """When each count will be back at zero."""
         self._places, self._one_at_a_time = threading.Semaphore(_WAITING), threading.Lock()
 
     def check(self, who: object, address: str, browser: str, is_right: Callable[[], bool]) -> bool:
@@ -45,7 +38,7 @@ class SignInLimiter:
             else [_Limit((who, address), 5, 60), _Limit(who, 30, 10), _Limit(address, 30, 2)]
         )
         with self._place(bool(browser)):
-            self._count(limits, 1)  # first, or guesses that come together would all be checked
+            self._count(limits, 1)
             with self._one_at_a_time:  # a hash is slow on purpose, and calls need the processors
                 right = is_right()
         if right:
@@ -62,26 +55,21 @@ class SignInLimiter:
             if not is_known:
                 self._places.release()
 
-    def _count(self, limits: list[_Limit], more: int) -> None:
-        def count(transaction: Transaction) -> None:
-            waits = [_add(transaction, limit, more) for limit in limits]
-            if more > 0 and max(waits) > 0:
-                raise _too_many(max(waits))  # and nothing is stored
-
-        self._repository.write("", count)
-
-
-def _add(transaction: Transaction, limit: _Limit, more: int) -> float:
-    """Returns the seconds until the count is within the limit."""
-    key, guesses = SOURCES + transaction.repository.alias(f"sign-in {limit}"), 0.0
-    with suppress(Damaged):
-        if stored := transaction.entries.get(key):
-            last = _Count.model_validate_json(stored)
-            # With `abs`, a clock that is set back does not make the wait longer.
-            guesses = max(last.guesses - abs(transaction.now - last.time) / limit.every, 0)
-    counted = _Count(time=transaction.now, guesses=guesses + more)
-    transaction.entries.put(key, counted.model_dump_json().encode())
-    return round((counted.guesses - limit.free) * limit.every, 3)
+    def _count(self, limits: list[_Limit], guesses: int) -> None:
+        with self._lock:
+            now = self._clock()
+            # The `min` keeps a clock that is set back from making the wait longer.
+            owed = {
+                it: min(max(self._clear_at.get(it, 0) - now, 0), it.free * it.every)
+                for it in limits
+            }
+            self._clear_at |= {it: now + owed[it] for it in limits if it in self._clear_at}
+            wait = max(owed[it] - (it.free - 1) * it.every for it in limits)
+            if guesses > 0 and wait > 0:
+                raise _too_many(wait)
+            self._clear_at |= {it: now + owed[it] + guesses * it.every for it in limits}
+            if len(self._clear_at) > _REMEMBERED:
+                self._clear_at = {it: at for it, at in self._clear_at.items() if at > now}
 
 
 def _too_many(seconds: float) -> HTTPException:

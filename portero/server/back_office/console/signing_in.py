@@ -29,7 +29,7 @@ class SigningIn:
         self, repository: AccountRepository, office_of: Callable[[Identity], BackOffice]
     ) -> None:
         self._repository, self._office_of = repository, office_of
-        self._limiter = SignInLimiter(repository)
+        self._limiter = SignInLimiter(repository.clock)
 
     def routes(self, router: APIRouter) -> None:
         router.get("/sign-in")(self.sign_in_form)
