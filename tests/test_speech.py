@@ -118,6 +118,17 @@ def test_long_pauses_between_groups_make_one_pin(ask, speak, pauses):
     assert ask(Room(speak(pauses=pauses))) == PIN
 
 
+@pytest.mark.parametrize(("pause", "most"), [(0.3, 2), (0.7, 3)])
+def test_a_pause_at_each_digit_does_not_cost_a_run_of_the_recogniser(
+    engines, ask, speak, monkeypatch, pause, most
+):
+    runs, run = [], engines.recogniser.posteriors
+    monkeypatch.setattr(engines.recogniser, "posteriors", lambda *a: runs.append(a) or run(*a))
+    assert ask(line := Room(said := speak(pauses=(pause,)))) == PIN
+    assert len(runs) <= most
+    assert line.now - duration(said) < 0.3
+
+
 @pytest.mark.parametrize("pause", [0.2, 0.26, 0.32, 0.38, 0.44, 0.5])
 def test_the_faint_start_of_a_last_digit_does_not_end_the_turn(ask, pause):
     splicer = Splicer(language("en"), Path())
@@ -212,13 +223,13 @@ def test_what_is_not_a_number_is_never_six_digits(corpus, tmp_path):
     ["es/gcompris-es", "fr/gcompris-fr", "ca/gcompris-ca", "gl/childsplay-gl", "eu/gcompris-eu"],
 )
 def test_a_real_voice_that_no_model_has_heard_is_understood_in_its_language(
-    corpus, tmp_path, voice
+    engines, corpus, voice
 ):
     words = [files.read(corpus / f"numbers/{voice}/{number}.flac") for number in (0, 5, 12, 7, 3)]
-    files.write(tmp_path / "pin.wav", [part for word in words for part in (word, silence(0.1))])
-    done = portero("recognize", "--lang", voice[:2], "--length", 6, "--json", tmp_path / "pin.wav")
+    audio = np.concatenate([part for word in words for part in (word, silence(0.1))])
+    _, heard = engines.utterance(audio, language(voice[:2])).number(6)
     allowed = voice.startswith("eu")  # her "hiru" is heard as "zero": see docs/recognition.md
-    assert digit_errors("051273", json_lines(done.stdout)[0]["digits"]) <= allowed
+    assert digit_errors("051273", heard.readings[0].digits) <= allowed
 
 
 def test_a_name_is_found_unless_it_is_unknown_or_close_to_another(engines, corpus):

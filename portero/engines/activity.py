@@ -1,5 +1,6 @@
 """Where the sound is in an utterance, judged against the utterance's own quietest parts."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,13 @@ from portero.codecs.audio import FRAME, Audio, Decibels, at_level, frames, level
 
 DEAD: Decibels = -85
 """Below this there is no signal at all: digital silence says nothing about the line's noise."""
+
+
+def percentile(values: NDArray[np.floating], share: float) -> float:
+    """As numpy's, which takes ten times as long over a few hundred values."""
+    ordered, place = np.sort(values), (len(values) - 1) * share / 100
+    low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return float(low + (high - low) * (place % 1))
 
 
 def widened(mask: NDArray[np.bool_], by: int) -> NDArray[np.bool_]:
@@ -28,7 +36,7 @@ def sounding(audio: Audio, margin: int = 8) -> NDArray[np.intp]:
     live = each[each > DEAD]
     if not live.size:
         return np.zeros(0, np.intp)
-    loud = each >= max(min(np.percentile(live, 10) + 5, live.max() - 10), live.max() - 45)
+    loud = each >= max(min(percentile(live, 10) + 5, live.max() - 10), live.max() - 45)
     return np.flatnonzero(widened(np.pad(loud, margin), margin)) - margin
 
 
@@ -48,7 +56,7 @@ def speech_in(audio: Audio) -> Speech:
     live = each > DEAD
     if not live.any():
         return Speech(audio[:0], audio[:0], 0)
-    floor, peak = np.percentile(each[live], [10, 95])
+    floor, peak = (percentile(each[live], share) for share in (10, 95))
     loud = each >= max(min(floor + 6, peak - 8), peak - 32)
     alone, whole = (frames(audio)[widened(loud, by) & live].ravel() for by in (2, 7))
-    return Speech(at_level(alone, -24), at_level(whole, -24), float(peak - floor))
+    return Speech(at_level(alone, -24), at_level(whole, -24), peak - floor)

@@ -1,9 +1,12 @@
 """Whether the caller is speaking, frame by frame, on a line with noise and echo."""
 
+import bisect
 import math
 from collections import deque
 
-from portero.codecs.audio import Audio, Decibels
+import numpy as np
+
+from portero.codecs.audio import FRAME, Audio, Decibels
 
 _ABOVE_NOISE: Decibels = 8
 _QUIETEST: Decibels = -66
@@ -20,10 +23,26 @@ _RISE_FRAMES = 8
 _NEAR: Decibels = 13  # a caller's weak digits come so near their peak
 _NEAR_OVER_TALK: Decibels = 8
 
+_MEAN = np.full(FRAME, 1 / FRAME, np.float32)  # a product is four times as fast as `mean`
+
 
 def level(frame: Audio) -> Decibels:
-    mean = float(frame.sum()) / len(frame)
-    return 10 * math.log10(max(float(frame @ frame) / len(frame) - mean * mean, 1e-10))
+    mean = float(frame.dot(_MEAN))
+    return 10 * math.log10(max(float(frame.dot(frame)) / FRAME - mean * mean, 1e-10))
+
+
+class _Recent:
+    """The last so many levels, kept in order of size."""
+
+    def __init__(self, count: int) -> None:
+        self._count, self._by_age = count, deque[Decibels]()
+        self.ordered: list[Decibels] = []
+
+    def add(self, level: Decibels) -> None:
+        if len(self._by_age) == self._count:
+            del self.ordered[bisect.bisect_left(self.ordered, self._by_age.popleft())]
+        self._by_age.append(level)
+        bisect.insort(self.ordered, level)
 
 
 class EnergyVad:
@@ -33,9 +52,9 @@ class EnergyVad:
     """
 
     def __init__(self) -> None:
-        self._heard: deque[Decibels] = deque(maxlen=_NOISE_FRAMES)
+        self._heard, self._returned = _Recent(_NOISE_FRAMES), _Recent(2 * _NOISE_FRAMES)
         self._played: deque[Decibels] = deque([-100.0] * _ECHO_FRAMES, _ECHO_FRAMES)
-        self._returned: deque[Decibels] = deque(maxlen=2 * _NOISE_FRAMES)
+        self._loudest_played: Decibels = -100
         self._noise: Decibels = -100
         self._echo: Decibels = _LOUDEST_ECHO
         self._frames = 0
@@ -43,22 +62,28 @@ class EnergyVad:
         """Whether the last frame stood above the noise, but no higher than an echo would."""
 
     def __call__(self, heard: Decibels, played: Decibels) -> bool:
-        self._heard.append(heard)
+        self._heard.add(heard)
+        oldest = self._played[0]
         self._played.append(played)
-        recent = max(self._played)
+        if played >= self._loudest_played:
+            self._loudest_played = played
+        elif oldest == self._loudest_played:
+            self._loudest_played = max(self._played)
+        recent = self._loudest_played
         if recent > -40:
-            self._returned.append(heard - recent)
+            self._returned.add(heard - recent)
         if self._frames % 10 == 0:
             self._learn()
         self._frames += 1
-        loud = heard > max(self._noise + _ABOVE_NOISE, _QUIETEST)
+        loud = heard > _QUIETEST and heard > self._noise + _ABOVE_NOISE
         self.may_be_echo = loud and heard <= recent + self._echo
         return loud and not self.may_be_echo
 
     def _learn(self) -> None:
-        self._noise = sorted(self._heard)[len(self._heard) // 6]
-        if len(self._returned) > 2 * _ECHO_FRAMES:
-            usual = sorted(self._returned)[len(self._returned) * 3 // 4]
+        heard, returned = self._heard.ordered, self._returned.ordered
+        self._noise = heard[len(heard) // 6]
+        if len(returned) > 2 * _ECHO_FRAMES:
+            usual = returned[len(returned) * 3 // 4]
             self._echo = min(usual + _ECHO_MARGIN, _LOUDEST_ECHO)
 
 

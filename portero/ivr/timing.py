@@ -19,10 +19,10 @@ ALREADY_TALKING: Seconds = 0.16  # what starts so soon was going on before the q
 
 # The end of speech.
 RECOGNISE_AFTER: Seconds = 0.2  # of silence; the engines then work while the rest of it passes
-RECOGNISE_LATE: Seconds = (
-    0.48  # the same if too little has been said, since many pause at each digit
-)
-CONFIRMATION: Seconds = 0.1  # after a whole number: the faint start of "six" may be under way
+RECOGNISE_LATE: Seconds = 0.44  # the same if a digit seems to be missing
+RECOGNISE_LAST: Seconds = 1  # the same if several do
+BRIEF_CONFIRMATION: Seconds = 0.04  # more silence after a whole number; the engines take as long
+CONFIRMATION: Seconds = 0.1  # the same if it may end in the faint start of "six"
 PAUSE_IN_KNOWN_LENGTH: Seconds = 2.5  # the longest pause while digits are known to be missing
 PAUSE_IN_NUMBER: Seconds = 1.5  # of unknown length: people pause between groups
 PAUSE_IN_NAME: Seconds = 0.9  # a name is said in one breath
@@ -31,6 +31,7 @@ SHORTEST_DIGIT: Seconds = 0.1  # of sound; less cannot be a whole number
 BRISK_DIGIT: Seconds = 0.22  # of sound, until the caller's own pace is known
 FIRST_CHECK_IN_NOISE: Seconds = 4  # where the line never falls silent, a PIN has taken so long
 CHECK_IN_NOISE: Seconds = 1  # after that; each check costs a run of the recogniser
+CHECK_AFTER_PAUSE: Seconds = 2  # a line that has just been silent will be so again
 NO_PHONES: Seconds = 0.6  # since the caller's last began; stands for silence in such noise
 FAINTER: Seconds = 0.8  # of nothing but sound far below the caller's brings a check forward
 FAINTER_IN_TALK: Seconds = 0.5  # the same, where another voice has been heard

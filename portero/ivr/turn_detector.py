@@ -18,6 +18,7 @@ from portero.engines.recognition.selection import Selection
 from portero.engines.recognition.utterance import SURE_ENOUGH, Utterance
 from portero.engines.vad import Loudness
 from portero.ivr import timing
+from portero.ivr.pace import DigitCount
 from portero.ivr.timing import in_frames
 from portero.ivr.trailing import SAME_VOICE, Early, LastAnswer, judge
 from portero.languages.language import Language
@@ -29,7 +30,9 @@ _LONGEST_PAUSE = {
 }
 _ONSET, _RESUMING = in_frames(timing.ONSET), in_frames(timing.RESUMING)
 _EARLY, _LATE = in_frames(timing.RECOGNISE_AFTER), in_frames(timing.RECOGNISE_LATE)
-_NEARLY_ALL = 0.85  # of the speech that the whole number would take
+_LAST = in_frames(timing.RECOGNISE_LAST)
+_FAINTER, _FAINTER_IN_TALK = in_frames(timing.FAINTER), in_frames(timing.FAINTER_IN_TALK)
+_BARGE_IN, _LONGEST = in_frames(timing.BARGE_IN), in_frames(timing.LONGEST_UTTERANCE)
 _TALK = 18  # phones
 _NEAR_THE_PHONE: Decibels = -28  # a fainter voice cuts a prompt off only with digits
 
@@ -50,8 +53,11 @@ class TurnDetector:
         self._lead_in: deque[Audio] = deque(maxlen=in_frames(timing.LEAD_IN))
         self._frames: list[Audio] = []
         self._loudness = Loudness(in_frames(timing.OTHER_TALK))
+        self._digits = DigitCount(self.last.pace)
         self._run = self._voiced = self._quiet = self._onset = self._confirmed_at = 0
         self._checked = self._next_check = 0
+        self._check_after = _EARLY
+        """So much of a pause."""
         self._only_talk = False
         """Whether the last check found speech with no answer in it."""
         self._early = False
@@ -68,8 +74,7 @@ class TurnDetector:
 
     def interrupts(self) -> bool:
         """Whether the caller has begun, rather than a cough, a door or a television."""
-        every = in_frames(timing.BARGE_IN)
-        due = self._frames and len(self._frames) % every == 0 and self._voiced >= every // 2
+        due = self._voiced >= _BARGE_IN // 2 and len(self._frames) % _BARGE_IN == 0
         if not due or self._early or not self._ask.barge_in:
             return False
         recent = np.concatenate(self._frames[-in_frames(timing.BARGE_IN_HEARD) :])
@@ -97,22 +102,24 @@ class TurnDetector:
             self._quiet, self._so_far, self._whole = 0, None, None
         if self._run >= _ONSET:
             self._loudness.hear(level, self._now)
+            self._digits.hear(_ONSET if self._run == _ONSET else 1, self._now)
         if prompting and not self._ask.barge_in:
             return None  # the prompt plays to its end
         if self._early:
             return None if prompting else self._judge_early()
-        if len(self._frames) * FRAME_TIME >= timing.LONGEST_UTTERANCE:
+        if len(self._frames) >= _LONGEST:
             return self._answer(self._utterance())
         return self._ending(prompting)
 
     def _begin(self, prompting: bool) -> None:
         self._frames, self._voiced, self._onset = list(self._lead_in), self._run, self._now
+        self._digits.hear(self._run, self._now)
         self._next_check = self._now + in_frames(timing.FIRST_CHECK_IN_NOISE) - len(self._frames)
         trails = bool(self.last.pin) and self._now < in_frames(timing.TRAILING)
         self._early = prompting and (trails or not self._ask.barge_in)
 
     def _judge_early(self) -> Signal | None:
-        if self._checked and self._now < self._checked + in_frames(timing.BARGE_IN):
+        if self._checked and self._now < self._checked + _BARGE_IN:
             return None
         utterance = self._utterance()
         began = (self._now - len(self._frames)) * FRAME_TIME
@@ -129,24 +136,22 @@ class TurnDetector:
         return None
 
     def _ending(self, prompting: bool) -> Evidence | None:
-        length, sound = self._ask.length or 0, self._voiced * FRAME_TIME
-        enough = 0 < length * timing.SHORTEST_DIGIT <= sound
-        # Recognition is most of what a call costs, so it waits longer if digits must be missing.
-        likely = sound >= _NEARLY_ALL * length * self.last.pace
         if self._so_far is None:
-            paused = self._quiet == _LATE or (likely and self._quiet == _EARLY)
-            wait = timing.FAINTER_IN_TALK if self._loudness.over_talk else timing.FAINTER
-            fainter = self._checked < self._loudness.last + in_frames(wait) <= self._now
-            if not (paused or self._now >= self._next_check or (fainter and likely and self._run)):
+            if self._quiet == _EARLY:
+                self._check_after = self._patience()
+                if self._ask.length and not self._loudness.over_talk:
+                    self._put_off_checks(timing.CHECK_AFTER_PAUSE)
+            paused = self._quiet >= self._check_after
+            if not (paused or self._is_due_in_noise()):
                 return None
             utterance = self._utterance()
-            if answer := self._check(utterance, enough, prompting):
+            if answer := self._check(utterance, prompting):
                 return answer
             if not paused:
                 self._whole = None
                 return None
             self._so_far = utterance
-            self._confirmed_at = self._quiet + in_frames(timing.CONFIRMATION)
+            self._confirmed_at = self._quiet + in_frames(self._confirmation(utterance))
         if self._whole:
             return self._take(self._whole) if self._quiet >= self._confirmed_at else None
         if self._quiet >= self._longest_pause:
@@ -155,11 +160,39 @@ class TurnDetector:
             self._start_afresh()
         return None
 
-    def _check(self, utterance: Utterance, enough: bool, prompting: bool) -> Evidence | None:
+    def _patience(self) -> int:
+        """How much of this pause may pass before the recogniser runs."""
+        length, talk = self._ask.length, self._loudness.over_talk
+        if (length or talk) and self._may_be_whole():
+            return _EARLY
+        if talk or (
+            length and (self._digits.likely() == length - 1 or self._digits.run_together())
+        ):
+            return _LATE
+        return _LAST if length else self._longest_pause - in_frames(timing.CONFIRMATION)
+
+    def _may_be_whole(self) -> bool:
+        return self._digits.likely() >= (self._ask.length or 0)
+
+    def _is_due_in_noise(self) -> bool:
+        """Whether to run the recogniser though there is no pause."""
+        wait = _FAINTER_IN_TALK if self._loudness.over_talk else _FAINTER
+        fainter = self._run and self._checked < self._loudness.last + wait <= self._now
+        regular = self._now >= self._next_check and self._quiet < _EARLY
+        return bool(fainter or regular) and self._may_be_whole()
+
+    def _confirmation(self, utterance: Utterance) -> Seconds:
+        """A word that begins in the pause may be only the faint start of one."""
+        pause = len(self._frames) - self._quiet
+        words = [spot for spot in utterance.spots if spot.word]
+        faint = words and utterance.timeline.frame(words[-1].first) >= pause - _ONSET
+        return timing.CONFIRMATION if faint else timing.BRIEF_CONFIRMATION
+
+    def _check(self, utterance: Utterance, prompting: bool) -> Evidence | None:
         """The answer, if the words show that the caller has finished, though the line is loud."""
         found = utterance.select(self._ask.length, final=False)
         idle = self._idle(utterance, found)
-        if enough:
+        if 0 < (self._ask.length or 0) * timing.SHORTEST_DIGIT <= self._voiced * FRAME_TIME:
             self._whole = self._if_whole(utterance, found)
         if self._quiet >= _EARLY and not self._loudness.over_talk and not found.others:
             return None  # the pause will tell
@@ -177,8 +210,9 @@ class TurnDetector:
 
     def _if_whole(self, utterance: Utterance, found: Selection) -> Evidence | None:
         """Its evidence, if it has all the digits. Either way it shows the caller's pace."""
-        if found.digits and not self._loudness.over_talk and len(found.rest) <= FEWEST_PHONES:
-            self.last = replace(self.last, pace=self._voiced * FRAME_TIME / len(found.digits))
+        plain = not self._loudness.over_talk and len(found.rest) <= FEWEST_PHONES
+        if found.digits and plain and self._quiet >= _EARLY:
+            self._digits.correct(len(found.digits))
         part, heard = utterance.number(self._ask.length, quick=True)
         whole = heard.complete and heard.confidence > SURE_ENOUGH
         return self._engines.analyse(part, self._ask, heard) if whole else None
@@ -191,6 +225,7 @@ class TurnDetector:
         is_pin = readings and self._ask.length and not self._ask.digits
         self.last = replace(
             self.last,
+            pace=self._digits.pace,
             peak=self._loudness.peak if readings else self.last.peak,
             pin=readings[0].digits if is_pin else "",
         )
@@ -219,5 +254,8 @@ class TurnDetector:
 
     def _utterance(self) -> Utterance:
         self._checked = self._now
-        self._next_check = max(self._next_check, self._now + in_frames(timing.CHECK_IN_NOISE))
+        self._put_off_checks(timing.CHECK_IN_NOISE)
         return self._engines.utterance(np.concatenate(self._frames), self._language)
+
+    def _put_off_checks(self, by: Seconds) -> None:
+        self._next_check = max(self._next_check, self._now + in_frames(by))

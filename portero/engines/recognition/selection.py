@@ -1,9 +1,8 @@
 """Which of the words in an utterance are the caller's number. docs/recognition.md explains it."""
 
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from portero.codecs.audio import Decibels
 from portero.engines.recognition.spotting import Spot
@@ -62,10 +61,8 @@ def select(
     talk = sum(spot.phones for spot in spots if merits.get(spot, 0) <= 0) >= _SENTENCE
     highest = _DOUBT[1] if talk else 0  # with no other talk, a loud word can only be the caller's
     doubtful = sorted((each for each in merits.values() if lowest < each < highest), key=abs)
-    tries = [
-        _last_number([word for word in fits if merits[word] >= bar], asides, grammar, length)
-        for bar in (0, *doubtful, highest)
-    ]
+    choices = (tuple(w for w in fits if merits[w] >= bar) for bar in (0, *doubtful, highest))
+    tries = [_last_number(words, asides, grammar, length) for words in dict.fromkeys(choices)]
     number, corrected = next((t for t in tries if _has_length(t[0], grammar, length)), tries[0])
     rest = [spot for spot in spots if spot not in number]
     if number and _is_chance(number, [spot for spot in rest if leads[spot] > 0]):
@@ -88,7 +85,7 @@ def _least_level(fits: Mapping[Spot, float], timeline: Timeline) -> Decibels:
     top = sorted(map(timeline.level, fits))[-2 if len(fits) > 2 else -1]
     plain = [w for w, fit in fits.items() if fit > -0.5 or timeline.level(w) > top + _LOUD_ENOUGH]
     least = timeline.background(plain) + _OVER_BACKGROUND
-    return float(np.clip(least, top + _FAINTEST, top + _LOUD_ENOUGH))
+    return min(max(least, top + _FAINTEST), top + _LOUD_ENOUGH)
 
 
 def _stragglers(
@@ -96,7 +93,7 @@ def _stragglers(
 ) -> Iterator[Spot]:
     """A first or last word that is both cut off from the others by talk, and fainter than they."""
     if len(words) > 2:
-        usual = np.median([leads[word] for word in words])
+        usual = statistics.median([leads[word] for word in words])
         for word, start, stop in ((words[0], *words[:2]), (words[-1], *words[-2:])):
             between = sum(spot.phones for spot in spots if start < spot < stop)
             if between >= _SENTENCE and leads[word] < usual - _SURELY_ANOTHER:

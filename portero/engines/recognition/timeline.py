@@ -1,14 +1,15 @@
 """Where the rows of the posteriors lie in the audio, and how loud it is there."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import binary_closing, uniform_filter1d
 
 from portero.codecs.audio import FRAME, Audio, Decibels, levels
-from portero.engines.activity import DEAD, sounding, widened
+from portero.engines.activity import DEAD, percentile, sounding, widened
 from portero.engines.recognition.spotting import Spot
+from portero.engines.spectra import Floats
 
 # In frames of 20 ms. A phone is heard at its start, so a word runs on after its last.
 _BEFORE, _AFTER = 5, 8
@@ -22,8 +23,8 @@ class Timeline:
     def __init__(self, audio: Audio) -> None:
         self._audio, each = audio, levels(audio)
         self._frames = np.clip(sounding(audio)[::2], 0, len(each) - 1)
-        self._levels = 10 * np.log10(np.maximum(uniform_filter1d(10 ** (each / 10), 3), 1e-10))
-        self._noise = float(np.percentile(each[each > DEAD], 10)) if self._frames.size else DEAD
+        self._levels = 10 * np.log10(np.maximum(_smoothed(10 ** (each / 10), 1), 1e-10))
+        self._noise = percentile(each[each > DEAD], 10) if self._frames.size else DEAD
 
     def frame(self, row: int) -> int:
         return int(self._frames[row])
@@ -35,7 +36,7 @@ class Timeline:
     def background(self, spots: Sequence[Spot]) -> Decibels:
         """The peaks of the sound away from these."""
         away = self._levels[~widened(self._covered(spots), 3)]
-        return float(np.percentile(away, 92)) if len(away) >= _BRIEFEST_BACKGROUND else DEAD
+        return percentile(away, 92) if len(away) >= _BRIEFEST_BACKGROUND else DEAD
 
     def has_other_sounds(self, spots: Sequence[Spot]) -> bool:
         away = self._levels[~widened(self._covered(spots), _FADING)]
@@ -50,9 +51,11 @@ class Timeline:
         near = self._covered(loud, 1, 3)
         kept = (own & ~near) | (fading & ~self._covered(rest)) | self._covered(spots, 2, 4)
         # A short gap between two words may hold a faint one.
-        kept |= binary_closing(kept, np.ones(_SHORT_GAP, bool)) & ~near
+        for last, following in itertools.pairwise(np.flatnonzero(kept)):
+            if 1 < following - last <= _SHORT_GAP:
+                kept[last:following] |= ~near[last:following]
         edges = np.repeat(kept, FRAME).astype(np.float32)
-        audio: Audio = self._audio[: len(edges)] * uniform_filter1d(edges, FRAME // 2)
+        audio: Audio = self._audio[: len(edges)] * _smoothed(edges, FRAME // 4)
         return audio
 
     def _covered(
@@ -62,3 +65,11 @@ class Timeline:
         for spot in spots:
             covered[max(self.frame(spot.first) - before, 0) : self.frame(spot.last) + after] = True
         return covered
+
+
+def _smoothed(values: NDArray[np.floating], by: int) -> Floats:
+    """The mean of those up to `by` places away."""
+    if not values.size:
+        return values.astype(np.float32)
+    sums = np.append(0, np.pad(values, by, "edge").cumsum(dtype=float))
+    return np.asarray((sums[2 * by + 1 :] - sums[: len(values)]) / (2 * by + 1), np.float32)
