@@ -222,9 +222,7 @@ def test_what_is_not_a_number_is_never_six_digits(corpus, tmp_path):
     "voice",
     ["es/gcompris-es", "fr/gcompris-fr", "ca/gcompris-ca", "gl/childsplay-gl", "eu/gcompris-eu"],
 )
-def test_a_real_voice_that_no_model_has_heard_is_understood_in_its_language(
-    engines, corpus, voice
-):
+def test_a_real_voice_that_no_model_has_heard_is_understood_in_its_language(engines, corpus, voice):
     words = [files.read(corpus / f"numbers/{voice}/{number}.flac") for number in (0, 5, 12, 7, 3)]
     audio = np.concatenate([part for word in words for part in (word, silence(0.1))])
     _, heard = engines.utterance(audio, language(voice[:2])).number(6)
