@@ -20,6 +20,11 @@ MODEL = hub.Model(
     "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
 ADAPTER, ACTIVATIONS = hub.WEIGHTS / "adapter.npz", hub.WEIGHTS / "activations.npz"
+_OFFSET = hub.WEIGHTS / "offset.npy"
+"""The mean error of the rounding in release 0.1.0, on the speech of `training.activations`.
+
+Stored voiceprints and the calibration have it in them, so every embedding is given it.
+"""
 
 # Kaldi's filter banks for 16 kHz audio. Those from the 60th up hold nothing of a phone call.
 _BANKS, _HEARD = 80, 60
@@ -62,10 +67,10 @@ class NeuralVerifier(CosineVerifier):
     lines: Mapping[Line, float] = {"babble": 0.3}
 
     def __init__(self, network: Network) -> None:
-        self._network = network
+        self._network, self._offset = network, np.load(_OFFSET)
         adapter = hashlib.sha256(ADAPTER.read_bytes()).hexdigest()
         self.model = f"campp-{MODEL.sha256[:8]}+adapter-{adapter[:8]}"
 
     def measure(self, speech: Speech) -> Floats:
         """An embedding whose length stands for the amount of speech."""
-        return self._network(speech.whole) * np.float32(duration(speech.alone))
+        return unit(self._network(speech.whole) + self._offset) * np.float32(duration(speech.alone))
