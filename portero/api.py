@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from portero.accounts import expiry
-from portero.accounts.account import Summary
+from portero.accounts.account import Account, Summary
 from portero.accounts.operators import NewAccount, Operator
 from portero.accounts.record import DAY, AuditEntry
 from portero.accounts.repository import AccountRepository
@@ -191,10 +191,13 @@ class Accounts:
         return code
 
     def get(self, number: str) -> Summary:
-        return self._repository.existing(number).summary(self._repository.clock())
+        return self._existing(number).summary(self._repository.clock())
 
     def audit(self, number: str) -> list[AuditEntry]:
-        return list(self._repository.trail(self._repository.existing(number).number))
+        return list(self._repository.trail(self._existing(number).number))
 
     def __iter__(self) -> Iterator[Summary]:
         return (each.summary(self._repository.clock()) for each in self._repository.accounts())
+
+    def _existing(self, number: str) -> Account:
+        return self._repository.existing(self._operator.number_of(number))

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 from portero.accounts.account import Account
@@ -92,6 +92,9 @@ class Conversation:
     @classmethod
     def of_call(cls, services: Services, info: CallInfo, draw: Draw = draw_secretly) -> Self:
         settings = services.settings
+        if info.account:
+            number = services.repository.number_of(info.account, settings.dialogue)
+            info = replace(info, account=number)
         route = settings.route_for(info.dialled)
         purpose = info.purpose or route.purpose or ("verify" if info.account else None)
         route = route.model_copy(

@@ -31,7 +31,6 @@ class Request:
         self, settings: Settings, transaction: Transaction
     ) -> tuple[DialogueState, Progress]:
         """Raises `BadInput`, or `NoSuchAccount` for an enrolment."""
-        self._check_fields()
         if self.pin is not None:
             self._check_pin(self.pin, settings.dialogue.pin_length)
         if self.purpose == "enrol" and transaction.existing(self.account).enrolment:
@@ -55,7 +54,7 @@ class Request:
         )
         return state, Progress(consent=self.consent)
 
-    def _check_fields(self) -> None:
+    def check_fields(self) -> None:
         needed = {"enrol": ("pin", "consent"), "change_pin": ("pin",), "add_occasion": ("code",)}
         for name in ("account", "pin", "consent", "code", "language", "reference"):
             value = getattr(self, name)

@@ -48,6 +48,9 @@ class StoredConversations:
         self._on_step = on_step
 
     def start(self, request: Request) -> ConversationView:
+        request.check_fields()
+        number = self._repository.number_of(request.account, self._services.settings.dialogue)
+        request = replace(request, account=number)
         self._services.cohort.refresh()
         info = CallInfo(
             str(uuid.uuid4()), account=request.account, reference=request.reference or ""
