@@ -164,7 +164,8 @@ def test_what_is_learnt_never_outweighs_the_enrolment(occasions):
 def test_a_confident_grant_is_learnt_from(neural):
     with runner(OWNER, AudioRunner) as site:
         play(site, GET_IN)
-        assert Voiceprint.load(site.repository.existing("1001").enrolment.voiceprint).learnt
+        voiceprint = Voiceprint.load(site.repository.existing("1001").enrolment.voiceprint)
+        assert list(voiceprint.learnt) == ["campp"]  # the built-in verifier did not have to run
 
 
 def test_an_account_is_checked_by_every_verifier_it_enrolled_with_or_not_granted(neural, engines):

@@ -50,7 +50,7 @@ class Attempts:
             else PIN_NOT_ASKED
             if unspoken
             else None,
-            pin=pin.stats if pin else None,
+            pin=self._voice.stats_of(pin, enrolment) if pin else None,
             fresh=pin is None or _is_fresh(pin, enrolment),
         )
         penalty = self._verdict(attempt, enrolment).penalty
@@ -76,7 +76,8 @@ class Attempts:
         enrolment = self.enrolment_of(attempt.record)
         if is_answer:
             fresh = attempt.fresh and _is_fresh(evidence, enrolment)
-            attempt = attempt.but(answers=(*attempt.answers, evidence.stats), fresh=fresh)
+            stats = self._voice.stats_of(evidence, enrolment)
+            attempt = attempt.but(answers=(*attempt.answers, stats), fresh=fresh)
         late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
         listed = self._watchlist and self._watchlist.listed(attempt.speech)
         obstacles = [Reason.EXPIRED] * late + [Reason.WATCHLISTED] * bool(listed)

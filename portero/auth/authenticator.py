@@ -80,15 +80,16 @@ class Authenticator:
         raise AssertionError(f"{type(task).__name__} needs speech")
 
     def _keep_take(self, evidence: Evidence) -> bool:
-        progress, granted = self._progress, self._progress.granted
+        progress, granted, take = self._progress, self._progress.granted, evidence.stats
         if granted is None:
-            same = self.voice.is_like_earlier(evidence.stats, progress.takes)
+            same = self.voice.is_like_earlier(take, progress.takes)
         elif enrolment := self.attempts.enrolment_of(granted):
-            same = self.voice.is_like_owner(granted.account, enrolment.voiceprint, evidence.stats)
+            take = self.voice.stats_of(evidence, enrolment)
+            same = self.voice.is_like_owner(granted.account, enrolment.voiceprint, take)
         else:
             same = True  # the account has changed, so the new PIN will be refused at the end
         if same:
-            progress.takes.append(evidence.stats)
+            progress.takes.append(take)
         return same
 
     def _enrol(self, task: actions.Enrol) -> Event:

@@ -1,7 +1,8 @@
 """From an utterance to evidence. `Engines.analyse` is the one place where that happens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Freshness(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class Evidence:
-    """All that a conversation needs of an utterance. It holds no audio."""
+    """All that a conversation needs of an utterance."""
 
     recognition: Recognition
     posteriors: Floats
@@ -43,6 +44,8 @@ class Evidence:
     freshness: Freshness
     flaw: str | None
     """Why it would not do as a take: too_quiet, too_loud or too_short."""
+    stats_by_all: Callable[[], SpeakerStats] | None = None
+    """For an account that lacks the best verifier, if `stats` is by that alone."""
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,15 @@ class Engines:
         if recognition is None:
             utterance, recognition = _answer(utterance, ask)
         audio = utterance.audio
-        stats = self.verifier.measure(audio) if ask.voice else pooled([])
+        verifier, enrolling = self.verifier, ask.voice == "enrol"
+        stats = verifier.measure(audio, best_only=not enrolling) if ask.voice else pooled([])
         return Evidence(
             recognition,
             utterance.posteriors,
-            self.verifier.for_enrolment(audio, stats) if ask.voice == "enrol" else stats,
+            verifier.for_enrolment(audio, stats) if enrolling else stats,
             Fingerprinter(audio),
             _flaw(utterance, ask.length),
+            partial(verifier.measure, audio) if ask.voice and not enrolling else None,
         )
 
 

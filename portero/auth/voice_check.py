@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from portero.accounts.account import Enrolment
+from portero.auth.evidence import Evidence
 from portero.auth.fusion import LEAST_FOR_DIGITS, VoiceScores, score_voice
 from portero.auth.services import Services
 from portero.engines.speaker.site import key_of
@@ -23,6 +25,14 @@ class VoiceCheck:
         self._languages: dict[str, str] = {}
         self.cohort_used: dict[str, bytes] = {}
         """What each account's scores needed of the site's cohort. A recording keeps it."""
+
+    def stats_of(self, evidence: Evidence, enrolment: Enrolment | None) -> SpeakerStats:
+        """By a verifier that the voiceprint has."""
+        if enrolment and evidence.stats_by_all:
+            models = Voiceprint.load(enrolment.voiceprint).models
+            if models.keys().isdisjoint(evidence.stats.summaries):
+                return evidence.stats_by_all()
+        return evidence.stats
 
     def score(
         self, account: str, stored: bytes, pin: SpeakerStats | None, answers: Sequence[SpeakerStats]

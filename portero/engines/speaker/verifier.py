@@ -81,11 +81,12 @@ class SpeakerVerifier:
     def only(self, name: str) -> "SpeakerVerifier":
         return SpeakerVerifier({name: self.backends[name]})
 
-    def measure(self, audio: Audio) -> SpeakerStats:
+    def measure(self, audio: Audio, *, best_only: bool = False) -> SpeakerStats:
         speech = speech_in(audio)
         seconds, found = duration(speech.alone), {}
         if seconds >= LEAST_SPEECH:
-            found = {name: each.verifier.measure(speech) for name, each in self.backends.items()}
+            names = self.names[:1] if best_only else self.names
+            found = {name: self.backends[name].verifier.measure(speech) for name in names}
         finite = all(np.isfinite(each).all() for each in found.values())
         return SpeakerStats(seconds, speech.snr, found if finite else {})
 

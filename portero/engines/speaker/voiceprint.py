@@ -107,7 +107,7 @@ class Voiceprint:
         learnt = {
             name: self.learnt.get(name, np.float32(0)) * np.float32(2 / 3)
             + stats.summaries[name] * weight
-            for name in self.models
+            for name in self.models.keys() & stats.summaries.keys()
         }
         return replace(self, learnt=learnt)
 
