@@ -178,7 +178,8 @@ def main(root: Path, *, peers: bool) -> None:
         print(f"| {name} | {len(audios)} | {taken[0]} | {taken[1]} | {taken[2]} |", flush=True)
 
     if peers:
-        from benchmarks.peers import PocketSphinx, Whisper
+        from benchmarks.peers import Whisper
+        from benchmarks.sphinx import PocketSphinx
 
         print("\n| Speech | Recogniser | Clean | Noisy | CPU ms a string |")
         rivals: dict[str, Hear] = {

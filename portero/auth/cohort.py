@@ -115,5 +115,5 @@ class Cohort:
         if not (account and (enrolment := account.enrolment)):
             return None
         voiceprint = None if account.open else Voiceprint.load(enrolment.voiceprint)
-        member = voiceprint and self._verifier.member(voiceprint, enrolment.language)
+        member = self._verifier.member(voiceprint, enrolment.language) if voiceprint else None
         return _Entry(enrolment.pin.length, enrolment.name, member)
