@@ -11,9 +11,9 @@ import io
 import itertools
 import json
 import os
+import re
 import secrets
 import shutil
-import socket
 import sqlite3
 import statistics
 import sys
@@ -37,6 +37,7 @@ from portero.accounts.repository import AccountRepository, Transaction
 from portero.accounts.staff import Staff
 from portero.codecs.audio import RATE
 from portero.config.sources import load
+from portero.ivr.lines.listener import free_address
 from portero.simulation.audio import AudioRunner
 from portero.simulation.load import generator
 
@@ -46,13 +47,15 @@ _LOADS, _VERDICTS = 10, 30
 class Served:
     """A real `portero serve` on loopback, with an administrator signed in."""
 
-    def __init__(self, stack: ExitStack, home: Path, url: str | None) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._address = f"127.0.0.1:{probe.getsockname()[1]}"
+    def __init__(self, stack: ExitStack, home: Path, url: str | None, more: str = "") -> None:
+        """`more` is added to its settings file."""
+        for name in [name for name in os.environ if re.match("PORTERO_(SETTINGS|.*__)", name)]:
+            del os.environ[name]  # it could name a real store
+        self._address = free_address()
         store = f'[store]\nredis = "{url}"\n' if url else ""
         (home / "portero.toml").write_text(
             f'{store}[http]\nlisten = "{self._address}"\ntoken = "{secrets.token_hex(16)}"\n'
-            "[lines]\nsip = false\n"
+            f"[lines]\nsip = false\n{more}"
         )
         self.repository = AccountRepository.open(load(home))
         staff, name = Staff(self.repository), secrets.token_hex(4)
@@ -214,8 +217,6 @@ def _timed(work: Callable[..., object], *arguments: object) -> float:
 
 
 def main(folder: Path, url: str | None = None) -> None:
-    for name in [name for name in os.environ if name.startswith("PORTERO_") and "__" in name]:
-        del os.environ[name]  # it could name a real store
     with ExitStack() as stack:
         homes = [folder / name for name in ("on-redis", "empty-on-redis" if url else "empty")]
         for home in homes:

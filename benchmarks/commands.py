@@ -7,7 +7,6 @@ import http.client
 import json
 import os
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
@@ -23,6 +22,7 @@ import numpy as np
 from portero.codecs import files
 from portero.codecs.audio import silence
 from portero.evaluation.manifest import read_corpus
+from portero.ivr.lines.listener import free_address
 from portero.ivr.lines.sip.addresses import free_ports
 from portero.simulation.audio import AudioRunner
 from portero.simulation.load import generator, temporary_site
@@ -121,8 +121,7 @@ def commands(scale: int) -> None:
 
 
 def routes(scale: int) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        place = "{}:{}".format(*probe.getsockname())
+    place = free_address()
     Path("portero.toml").write_text(f'[http]\nlisten = "{place}"\ntoken = "{_TOKEN}"')
     headers = {"Authorization": f"Bearer {_TOKEN}", "Content-Type": "application/json"}
     start = time.perf_counter()

@@ -105,6 +105,12 @@ def test_usual_headings_are_known(path, header):
     assert held(file) == [("7", "Ana", "+12125550107")]
 
 
+@pytest.mark.parametrize("name", ["蛊焊长楞" * 4, "Łukasz Żółć", "Ömer Şahin", "Иван", "Núñez"])
+def test_a_name_in_utf_8_is_never_read_as_windows_1252(path, name):
+    path.write_bytes(f"account,name\n7,{name}\n8,an ordinary name in Latin letters\n".encode())
+    assert held(read(path))[0] == ("7", name)
+
+
 def test_other_headings_can_be_mapped(path):
     text = "Account No,Member No,Holder,Ring,Phone\n1,7,Ana,2125550107,x\n"
     with pytest.raises(PorteroError, match="'Account No' or 'Member No'"):

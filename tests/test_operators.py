@@ -135,3 +135,13 @@ def test_every_command_takes_a_number_without_its_leading_zeros(site, monkeypatc
         *("code_issued", "code_issued", "unlocked", "suspended", "resumed", "edited", "erased"),
         "code_issued",
     ]
+
+
+def test_show_says_why_the_last_attempt_was_denied_and_what_to_run(site):
+    enrol(site)
+    site.note("a-call", "denied", "1001", reason="voice_in_doubt", other_phone=True)
+    said = portero("accounts", "show", "1001").stderr
+    assert "a different phone" in said
+    assert "portero accounts add-occasion 1001" in said
+    site.note("a-call", "granted", "1001")
+    assert not portero("accounts", "show", "1001").stderr

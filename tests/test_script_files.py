@@ -23,8 +23,9 @@ LAUGHS = "a: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("".join(f"k{n}: 1\n" for n in range(5000)), "100 keys"),
         ("calls: [{steps: [expect: " + "a" * 1_000_000 + "]}]", "5000 characters"),
         ("calls: [{steps: [press: *]}]", 'put "\\*" in quotes'),
+        ("calls:\n\t- steps: []", "not tabs"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_script_past_a_limit_is_refused(text, fault, tmp_path):
     (tmp_path / "a.yaml").write_text(text)

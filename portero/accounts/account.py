@@ -11,7 +11,7 @@ from portero.accounts.record import DAY, Record
 
 UNUSED_LIFE = 3 * 365 * DAY
 MOST_GUESSES = 1000
-"""Of a ten-digit code, which gives a guesser one chance in ten million."""
+"""Wrong guesses that a code survives. With ten digits, that gives one chance in ten million."""
 
 Purpose: TypeAlias = Literal["enrol", "reset", "occasion"]
 
@@ -49,11 +49,11 @@ class Enrolment(Record):
     name: bytes = Field(repr=False)
     voiceprint: bytes = Field(repr=False)
     first_fingerprints: tuple[bytes, ...] = Field(repr=False)
-    """Of the enrolment's own takes, which are never dropped."""
+    """Those of the enrolment's own takes. Unlike later ones, they are never dropped."""
     fingerprints: tuple[bytes, ...] = Field((), repr=False)
     last_used: float
     snr: float | None = None
-    """Of its takes, in dB."""
+    """The signal-to-noise ratio of its takes, in dB."""
     caller: str = ""
     """The alias of the number that it was made from."""
 
@@ -106,7 +106,7 @@ class Account(Record):
         return bool(self.erased and not (self.enrolment or self.code or self.label or self.phones))
 
     def live_enrolment(self, now: float) -> Enrolment | None:
-        """What a call may be checked against. One that seems too old is not yet free to destroy."""
+        """None if it has gone unused too long. Only `expiry` deletes it: the clock may be wrong."""
         enrolment = self.enrolment
         return enrolment if enrolment and now < enrolment.last_used + UNUSED_LIFE else None
 

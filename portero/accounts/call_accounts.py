@@ -15,9 +15,9 @@ from portero.accounts.throttle import Throttle
 from portero.errors import PorteroError
 
 FINGERPRINTS = 120
-"""Of an owner's latest utterances, beside those of the enrolment."""
+"""How many of an owner's latest utterances are remembered, beside the enrolment's."""
 CODE_ALERT = 10
-"""Wrong guesses of one code. An owner who mistypes it seldom makes so many."""
+"""So many wrong guesses of a code raise an alert. An owner seldom mistypes it so often."""
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class AttemptRecord(Record):
     account: str = ""
     """Empty if there is no such account."""
     pin: Secret | None = None
-    """It tells this enrolment from any that replaces it."""
+    """Identifies the enrolment, so that one made during the attempt is not taken for it."""
     obstacle: str | None = None
     """The reason why it cannot succeed, whatever the caller says."""
     counted: Lockout | None = None
@@ -156,7 +156,8 @@ class CallAccounts:
                 account and attempt.counted and _allows(account, "occasion", occasion_code, now)
             ):
                 return "account_changed"
-            if now < account.lockout.until != attempt.counted.until:
+            until = account.lockout.until
+            if now < until and until != attempt.counted.until:
                 return "locked"  # by the failures of other calls
             enrolment = _remembering(account, fingerprints)
             enrolment = enrolment.but(voiceprint=revise(enrolment.voiceprint), last_used=now)

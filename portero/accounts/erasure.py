@@ -115,7 +115,7 @@ def resume(repository: AccountRepository, settings: Settings, seconds: float = 1
 
 
 def try_to_resume(repository: AccountRepository, settings: Settings) -> None:
-    """For someone who is waiting for something else."""
+    """A short try that only warns, so that it does not hold up another task."""
     try:
         resume(repository, settings, seconds=2)
     except Unfinished as error:

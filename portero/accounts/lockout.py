@@ -12,7 +12,7 @@ DOUBT_LIFE = 30 * DAY
 
 class Lockout(Record):
     failures: int = 0
-    """With the alerts, and without the doubts."""
+    """This count includes the alerts, and does not include the doubts."""
     alerts: int = 0
     """The failures that had the right PIN in another voice. A grant does not clear them."""
     doubts: tuple[float, ...] = ()
@@ -23,7 +23,7 @@ class Lockout(Record):
         return self.failures + len(self._recent_doubts(now))
 
     def lasting(self, now: float) -> int:
-        """How many of the count a grant would leave."""
+        """The failures that a grant does not clear."""
         return self.after_grant().count(now)
 
     def counting(self, now: float) -> Self:

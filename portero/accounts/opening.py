@@ -51,7 +51,10 @@ def opened_store(settings: Settings, may_be_lost: bool) -> Iterator[Store]:
 
 
 def _had(settings: Settings, name: str) -> bool:
-    """Portero makes its own key only with a store. A key that it is given proves nothing."""
+    """Whether this site had such a store before.
+
+    Portero makes its own key only with a store, so that key shows it. Else a marker file does.
+    """
     if name == "SQLite" and not settings.store.key_file:
         return key_path(settings).exists()
     return _marker(settings).exists() and _marker(settings).read_bytes() == name.encode()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = ["NewAccount", "Operator"]
 
-# Calls wait behind a write. They also change enrolled accounts, which makes an edit start again.
+# Accounts in one write. Calls wait behind it, and a call to any of the edited ones restarts it.
 _CODES_AT_ONCE, _EDITS_AT_ONCE = 5000, 100
 
 
@@ -113,7 +113,7 @@ class Operator:
 
         def edit(start: int, transaction: Transaction) -> None:
             for account in map(transaction.existing, edited[start : start + _EDITS_AT_ONCE]):
-                if not (account.is_blank or account.suspended):  # as it may be, since the plan
+                if not (account.is_blank or account.suspended):  # it may have changed since
                     _edit(transaction, account, plan.edited[account.number])
 
         deliver(codes)

@@ -46,7 +46,7 @@ def _rewrite(server: Any, deadline: float) -> None:
 
 
 def _run(server: Any, command: str, status: str, deadline: float) -> None:
-    """One that has begun already is of no use: it writes the data as they were then."""
+    """A rewrite that is under way would still hold the erased data, so wait and start another."""
     while not _started(server, command):
         _pause(deadline, "an earlier rewrite of its files has not ended")
     while any(map((state := server.info("persistence")).get, _BUSY)):

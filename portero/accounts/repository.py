@@ -161,11 +161,11 @@ class AccountRepository:
                 entries.put(SECRETS + name, value := secrets.token_bytes(32))
             return value
 
-        # Apart, or a secret might be used that a failed transaction never stored.
+        # In a write of its own, or a transaction that then failed would lose a secret in use.
         return self.vault.transact(get_or_make, apart=True)
 
     def alias(self, text: str) -> str:
-        """Stands for a text in a key, where it would be in the clear."""
+        """A keyed hash, for a text that must not show in the store's unsealed keys."""
         return hmac.digest(self._alias_key, text.encode(), "sha256")[:16].hex()
 
     def phone_key(self, phone: str) -> str:
@@ -176,7 +176,7 @@ class AccountRepository:
         return self.secret("alias")
 
     def _last_active(self, now: float) -> SiteTime:
-        """For a store that has not kept the time: the latest in a sample of its records."""
+        """A store of format 1 has no site time, so take the latest in a sample of its records."""
         times = [
             *(each.changed for each in itertools.islice(self.accounts("", warn), _SAMPLE)),
             *(

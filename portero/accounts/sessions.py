@@ -20,7 +20,7 @@ _TOUCH = 300  # seconds between the writes that keep a session alive
 class _Session(Record):
     name: str
     salt: bytes = Field(repr=False)
-    """Of the password that it began with. A change, a reset or a revocation thus ends it."""
+    """The password's salt at sign-in, so that a change, a reset or a revocation ends it."""
     began: float
     used: float
 

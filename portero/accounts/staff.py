@@ -188,7 +188,7 @@ def _check_role(role: Role, kind: Kind) -> None:
 
 
 def _id(name: str) -> str:
-    """Not an alias: a store that a backup is restored into may have another key for those."""
+    """A plain hash. An alias would change if a backup were restored into another store."""
     return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:24]
 
 

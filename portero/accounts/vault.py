@@ -172,7 +172,8 @@ class VaultTransaction:
             for key, value in self._written.items()
         }
         changes = [Change(key, old, after[key]) for key, old in self._seen.items()]
-        # The first write raises the format's version, and none slips past a rotation.
+        # With the header in each commit, the first raises the format's version, and none can
+        # use the old key after a rotation.
         return self._vault.store.commit([Change(HEADER, header, _header(key_id)), *changes])
 
     def _see(self, key: str) -> bytes | None:

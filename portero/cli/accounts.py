@@ -144,10 +144,12 @@ def list_(json: Json = False) -> None:
 
 @app.command()
 def show(number: Number, json: Json = False) -> None:
-    """Show an account and its audit trail.
+    """Show an account and its audit trail. If its last attempt was denied, say why.
 
     Example: portero accounts show 1001
     """
+    from portero.server.back_office.explanations import explain
+
     repository, settings = open_repository()
     number = repository.number_of(number, settings.dialogue)
     summary = repository.existing(number).summary(repository.clock())
@@ -161,11 +163,17 @@ def show(number: Number, json: Json = False) -> None:
                     f"{name.replace('_', ' '):13}", _when(value) if type(value) is float else shown
                 )
         print()
+    last = None
     with store.reporting_damage() as on_damage:
         for entry in repository.trail(number, on_damage):
             details = " ".join(f"{k}={v}" for k, v in entry.details.items() if v not in (None, ""))
             row = f"{_when(entry.time)}  {entry.event:12} {entry.by:18} {details}"
             print(_json(entry) if json else row.rstrip())
+            last = entry if entry.event in ("granted", "denied", "erased") else last
+        if last and not json and (why := explain(last.details)):
+            tell(f"\nThe last attempt was denied. {why.reason} {why.advice}")
+            if why.remedy:
+                tell(f"The command is: portero accounts {why.remedy} {number}")
 
 
 @app.command()

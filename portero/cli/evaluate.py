@@ -132,7 +132,7 @@ def calibrate(
 def _experiment(
     corpus: Path, babble: Path | None, settings: "Settings"
 ) -> tuple["Experiment", bool]:
-    """And whether every recording could be read."""
+    """The experiment, and whether every recording could be read."""
     from portero.codecs.channel import Channel
     from portero.engines.speaker.verifier import SpeakerVerifier
     from portero.evaluation import evaluating

@@ -48,7 +48,7 @@ class Media:
 
 
 def calls(path: Path) -> list[CapturedCall]:
-    """Those that SIP set up; or, if there is no SIP, each pair of ports that carried RTP."""
+    """The calls that SIP set up; or, if there is no SIP, each pair of ports that carried RTP."""
     by_id: dict[str, CapturedCall] = {}
     flows: dict[frozenset[Endpoint], CapturedCall] = {}
     counts = Counter[frozenset[Endpoint]]()
@@ -76,7 +76,7 @@ def calls(path: Path) -> list[CapturedCall]:
 
 
 def media(path: Path, call: CapturedCall) -> Media:
-    """The first ten minutes of it."""
+    """The first ten minutes of the call."""
     if call.encrypted:
         raise PorteroError(
             f"{path}: the call is encrypted (SRTP); replay Portero's own recording of it"

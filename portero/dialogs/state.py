@@ -64,7 +64,7 @@ class DialogueState:
     prompted: str = ""
     """The random digits that the caller has been asked to repeat."""
     utterances: int = 0
-    """In this attempt, or the takes so far."""
+    """How many the caller has given in this attempt, or as takes."""
     attempts: int = 0
     misses: Counter[str] = field(default_factory=Counter)
     """By step."""

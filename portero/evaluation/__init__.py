@@ -1,1 +1,1 @@
-"""Trials, error rates, reports and benchmarks."""
+"""Trials, error rates, reports, and the two papers' methods."""

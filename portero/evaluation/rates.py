@@ -84,11 +84,11 @@ class Scores:
         return self._rate(lambda s: s.false_accepts(0.5), np.unique(pairs, axis=1).shape[1])
 
     def refused(self) -> Estimate:
-        """And the false rejects."""
+        """The false rejects of such decisions."""
         return self.estimate(lambda s: s.false_rejects(0.5))
 
     def estimate(self, rate: Callable[["Scores"], float]) -> Estimate:
-        """Of a rate that depends on the owners' trials."""
+        """A rate that depends on the owners' trials, with its interval."""
         return self._rate(rate, len(np.unique(self.owners[self.genuine])))
 
     def _rate(self, rate: Callable[["Scores"], float], independent: int) -> Estimate:

@@ -30,9 +30,9 @@ def page(title: str, replayed: Replayed, *, reveal: bool) -> str:
         timeline=timeline,
         waveform=_outline(audio, seconds, _COLUMNS if reveal else min(int(seconds), _COLUMNS)),
         verdicts=[
-            (m, verdict_of(m), why(m.details))
-            for m in call.timeline
-            if isinstance(m.action, Verify)
+            (entry, verdict_of(entry), why(entry.details))
+            for entry in call.timeline
+            if isinstance(entry.action, Verify)
         ],
         sound=_wav(audio) if reveal else None,
     )

@@ -49,7 +49,7 @@ def replay(
     )
     notes = [_ending(call)]
     if not digits_known and any(
-        isinstance(m.action, Ask) and m.action.digits is not None for m in call.timeline
+        isinstance(entry.action, Ask) and entry.action.digits is not None for entry in call.timeline
     ):
         notes.append(
             "The prompted digits are not in this recording, so the caller's were taken to be right."
@@ -64,7 +64,11 @@ def replay(
 def note(repository: AccountRepository, by: str, replayed: Replayed, *, reveal: bool) -> None:
     """A replay can test a PIN or a voice, so it goes in the trail of each account it touched."""
     call = replayed.call
-    numbers = {m.action.account for m in call.timeline if isinstance(m.action, Verify | CheckCode)}
+    numbers = {
+        entry.action.account
+        for entry in call.timeline
+        if isinstance(entry.action, Verify | CheckCode)
+    }
 
     def write(transaction: Transaction) -> None:
         for number in sorted(numbers | {call.account}):
@@ -99,7 +103,7 @@ def _ending(call: CallResult) -> str:
         return f"Outcome: {outcome}: {why(call.details)}."
     if reason := call.details.get("reason") and why(call.details):
         return f"Outcome: {outcome}, after an attempt that failed: {reason}."
-    asked = [m for m in call.timeline if isinstance(m.action, Ask)]
+    asked = [entry for entry in call.timeline if isinstance(entry.action, Ask)]
     if outcome is Outcome.INCOMPLETE and asked:
         how = "the recording ends" if asked[-1].event is Signal.HANG_UP else "the dialogue gave up"
         return f'Outcome: {outcome}: {how} at the question "{asked[-1].step}".'

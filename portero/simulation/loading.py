@@ -51,6 +51,8 @@ def load(path: Path) -> Script:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = '; put "*" in quotes' if "alias" in (error.context or "") else ""
+        if "cannot start any token" in str(error.problem):
+            hint = "; indent with spaces and not tabs, and put unusual text in quotes"
         raise PorteroError(f"{path}:{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise PorteroError(f"{path}: not YAML that Portero can read") from None

@@ -115,7 +115,9 @@ def _read(path: Path, largest: int) -> bytes:
 def _decoded(path: Path, data: bytes) -> str:
     from charset_normalizer import from_bytes  # slow to import
 
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Nearly any bytes are Windows-1252 too, and the library may find that reading the likelier.
+    text = min(readings, key=lambda each: each.encoding == "cp1252", default=None)
     if text is None:
         raise PorteroError(f"{path}: not text; save it as UTF-8")
     return str(text)

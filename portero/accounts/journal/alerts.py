@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from portero.accounts.journal.log import JournalEntry, Log, Page, as_kept, caller_key, same_caller
+from portero.accounts.journal.log import (
+    JournalEntry,
+    Log,
+    Page,
+    caller_key,
+    caller_to_store,
+    same_caller,
+)
 from portero.accounts.record import AuditEntry, Record
 from portero.accounts.repository import AccountRepository, Transaction
 from portero.errors import BadInput
@@ -24,7 +31,9 @@ OPEN, CLOSED = Log("open-alert", Alert), Log("closed-alert", Alert)
 
 
 def log_alert(transaction: Transaction, entry: AuditEntry, caller: str) -> None:
-    OPEN.put(transaction, None, Alert.of(entry, as_kept(transaction, entry.account, caller)))
+    OPEN.put(
+        transaction, None, Alert.of(entry, caller_to_store(transaction, entry.account, caller))
+    )
 
 
 def add_if_missing(transaction: Transaction, alert: Alert) -> None:

@@ -10,8 +10,8 @@ from portero.accounts.journal.log import (
     Log,
     Page,
     Term,
-    as_kept,
     caller_key,
+    caller_to_store,
     same_caller,
 )
 from portero.accounts.record import AuditEntry
@@ -46,7 +46,7 @@ def log_call(
 ) -> None:
     """`entry` is the call's `call_ended`, and `caller` the number that it came from."""
     transaction.put(layout.CALLS + entry.by, entry)
-    call = Call.of(entry, as_kept(transaction, entry.account, caller))
+    call = Call.of(entry, caller_to_store(transaction, entry.account, caller))
     add(transaction, call.but(timeline=tuple(timeline)))
 
 

@@ -142,8 +142,8 @@ def time_of(position: str) -> float:
     return (_LAST_MILLISECOND - int(position[:12], 16)) / 1000
 
 
-def as_kept(transaction: Transaction, number: str, caller: str) -> str:
-    """It comes from the network, and may be any text. A call may outlast its account's erasure."""
+def caller_to_store(transaction: Transaction, number: str, caller: str) -> str:
+    """The caller's number as printable text; none if the account was erased during the call."""
     account = transaction.account(number) if number and caller else None
     if account and account.is_blank:
         return ""

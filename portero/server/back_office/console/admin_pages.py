@@ -104,7 +104,7 @@ def _operators_page(
 
 
 def _report(request: Request, report: bulk.Report) -> Response:
-    """The codes, if there are any: they cannot be had again."""
+    """If there are codes, the reply is their file, since they cannot be read again later."""
     if len(report.codes) > 1:
         name = "only-some-codes-run-it-again" if report.stopped else "codes"
         attached = {"Content-Disposition": f'attachment; filename="{name}.csv"'}

@@ -10,7 +10,7 @@ from portero.accounts.record import DAY
 from portero.accounts.repository import AccountRepository
 
 SESSION = "portero_session"
-"""Before sign-in it holds a random value that opens nothing, for the form's token to rest on."""
+"""Before sign-in it holds a random value, from which the sign-in form's CSRF token is made."""
 _KNOWN_FOR = 365 * DAY
 
 
