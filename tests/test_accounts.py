@@ -13,7 +13,7 @@ from portero.accounts.store import Change
 from portero.accounts.vault import Vault
 from portero.config.settings import Settings
 from portero.errors import PorteroError
-from tests.stores import begin, call_accounts, enrol, enrolment, operator
+from tests.stores import begin, call_accounts, change, enrol, enrolment, operator
 from tests.support import RedisServer, json_lines, portero
 
 
@@ -42,9 +42,10 @@ def test_a_code_is_spent_once_even_by_calls_at_the_same_moment(repository):
 
 def test_a_code_expires_and_takes_only_so_many_guesses(repository, clock):
     first, second = operator(repository).add(NewAccount("1"), NewAccount("2"))
-    for _ in range(1000):
-        assert call_accounts(repository).check_code("1", "0000000000") is None
-    assert call_accounts(repository).check_code("1", first) is None
+    change(repository, "1", code=repository.existing("1").code.but(wrong_guesses=998))
+    for purpose in ("enrol", None):
+        assert call_accounts(repository).check_code("1", "a wrong guess") is None
+        assert call_accounts(repository).check_code("1", first) == purpose
     assert call_accounts(repository).check_code("2", second) == "enrol"
     clock.ahead = 8 * DAY
     assert call_accounts(repository).check_code("2", second) is None
@@ -54,12 +55,13 @@ def test_no_code_overwrites_a_voiceprint(repository):
     enrol(repository)
     with pytest.raises(PorteroError, match="enrolled already"):
         operator(repository).code("1001")
-    assert (
-        call_accounts(repository).enrol(
-            "1001", operator(repository).reset_pin("1001"), enrolment(repository, b"other"), {}
-        )
-        is None
-    )
+    before = repository.existing("1001").enrolment
+    digits = operator(repository).reset_pin("1001")
+    for purpose in ("reset", "enrol"):
+        change(repository, "1001", code=repository.existing("1001").code.but(purpose=purpose))
+        for code in (digits, None):
+            assert not call_accounts(repository).enrol("1001", code, enrolment(repository), {})
+    assert repository.existing("1001").enrolment == before
 
 
 def test_a_record_opens_only_in_its_own_place(repository):

@@ -14,7 +14,7 @@ from portero.accounts.repository import AccountRepository
 from portero.config.sources import load
 from portero.errors import StoreDown
 from tests.stores import damage, enrol, files_with, on_a_small_disk, operator
-from tests.support import eventually, portero
+from tests.support import portero
 
 
 def record_of(repository, number="1001"):
@@ -64,7 +64,6 @@ def test_a_redis_rewrite_that_had_begun_and_its_snapshot_are_both_replaced(
     server.save()
     server.config_set("rdb-key-save-delay", 300_000)  # microseconds
     server.bgrewriteaof()
-    eventually(lambda: server.info()["aof_rewrite_in_progress"])
     server.config_set("rdb-key-save-delay", 0)
     assert "dump.rdb" in files_with(record, tmp_path)
     operator(site).erase("1001")

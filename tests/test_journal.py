@@ -76,11 +76,12 @@ def test_calls_at_once_never_conflict_and_two_hosts_count_each_once(repository, 
     assert total(repository) == 120
 
 
-def test_the_calls_and_alerts_of_format_1_are_read_from_the_trail_once(repository):
+def test_the_calls_and_alerts_of_format_1_are_read_from_the_trail_once(repository, clock):
     old = str(uuid.uuid4())
     repository.write(old, lambda it: it.note("alert", "1001", reason="wrong_voice"))
     repository.write(old, lambda it: it.note("call_ended", "1001", outcome="denied"))
     note(repository, "unlocked", "1001")
+    clock.ahead = 1  # calls of one millisecond have no order
     new = called(repository)
     journal.catch_up(repository)
     [alert] = alerts.search(repository).items

@@ -30,7 +30,7 @@ def start(tmp_path):
             if watching:
                 (folder / "sentinel.conf").write_text(
                     f"sentinel monitor Bank 127.0.0.1 {watching.port} 1\n"
-                    "sentinel down-after-milliseconds Bank 1000\n"
+                    "sentinel down-after-milliseconds Bank 60000\n"
                     "sentinel failover-timeout Bank 3000\n"
                 )
                 made = RedisServer(folder, "--sentinel")
@@ -81,6 +81,8 @@ def test_a_fail_over_loses_no_lock_out_or_erasure_that_was_acknowledged(start, t
     with behind.frozen():
         change(site, "1", lockout=(locked := Lockout(until=site.clock() + 3600)))
         primary.__exit__()
+    # Only now, or a stall of the machine would have brought on a fail-over too soon.
+    sentinel.client.sentinel_set("Bank", "down-after-milliseconds", 1000)
 
     def writable():
         with suppress(StoreDown):

@@ -38,13 +38,12 @@ def test_the_examples_fit_the_schema_that_is_shipped():
 
 @pytest.mark.parametrize("matrix", ["en,es:gsm", "fr,ca:alaw", "gl,eu:amr"])
 def test_all_three_dialogues_work_as_audio_in_every_language(matrix, neural):
-    portero(
-        "simulate", EXAMPLES / "enrol.yaml", EXAMPLES / "get-in.yaml", "--audio", "--matrix", matrix
-    )
+    portero("simulate", EXAMPLES / "enrol.yaml", "--audio", "--matrix", matrix)
 
 
 def test_the_other_examples_pass_as_audio_too(neural):
-    portero("simulate", EXAMPLES / "lock-out.yaml", EXAMPLES / "open-site.yaml", "--audio")
+    others = (EXAMPLES / f"{name}.yaml" for name in ("get-in", "lock-out", "open-site"))
+    portero("simulate", *others, "--audio")
 
 
 @needs_sip

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from portero.cli.console import (
+    CallOption,
     Codec,
     Json,
     Loss,
@@ -32,9 +33,7 @@ def recognize(
     ] = None,
     json: Json = False,
     side: SideOption = None,
-    call: Annotated[
-        int | None, typer.Option(min=1, help="Which call of a capture, from 1.")
-    ] = None,
+    call: CallOption = None,
 ) -> None:
     """Print the number that is spoken in each file.
 

@@ -20,6 +20,9 @@ SideOption = Annotated[
     Literal["left", "right"] | None,
     typer.Option("--side", help="The caller's side of stereo files."),
 ]
+CallOption = Annotated[
+    int | None, typer.Option("--call", min=1, help="Which call of a capture, from 1.")
+]
 Codec = Annotated[
     list[str] | None,
     typer.Option(

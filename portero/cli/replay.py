@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from portero.cli.console import (
+    CallOption,
     Codec,
     Loss,
     Noise,
@@ -33,9 +34,7 @@ def replay(
     account: Annotated[str, typer.Option(help="The recording begins at this account's PIN.")] = "",
     lang: Annotated[str | None, typer.Option(help="The recording has no language menu.")] = None,
     side: SideOption = None,
-    call: Annotated[
-        int | None, typer.Option(min=1, help="Which call of a capture, from 1.")
-    ] = None,
+    call: CallOption = None,
     codec: Codec = None,
     noise: Noise = None,
     snr: Snr = None,
