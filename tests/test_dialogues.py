@@ -100,8 +100,8 @@ def test_a_good_pin(pin):
 class TimedTurns(TextTurns):
     """Notes each prompt's delay after the answer, on a clock that only work and pauses move."""
 
-    def __init__(self, caller, write):
-        super().__init__(caller, write)
+    def __init__(self, caller, evidence):
+        super().__init__(caller, evidence)
         self.delay = self.work = self.paused = 0
         self.story = []
 
@@ -154,7 +154,7 @@ def test_what_a_caller_hears_and_when_is_the_same_whatever_the_reason_for_a_deni
             how = ", manner: unsure" * (reason == "voice_in_doubt")
             steps = f"press: 1, press: {account}#, {{say: {pin}{how}}}, {{repeat: true{how}}}"
             caller = ScriptedCaller(call(steps, "denied", voice), site.context, None)
-            _, made = site._run(caller, turns := TimedTurns(caller, site._write))
+            _, made = site._run(caller, turns := TimedTurns(caller, site._text_evidence))
             assert made.details["reason"] == reason
             stories.append(turns.story[1:])  # the first comes before the account is given
             works.add(round(turns.work, 6))

@@ -26,7 +26,11 @@ def handed_over(site, steps, voice="alto", **info):
             return True
 
     caller = ScriptedCaller(call(steps, voice=voice), site.context, site._run_directive)
-    run_call(site.services, CallInfo("c1", **{"dialled": "en"} | info), Turns(caller, site._write))
+    run_call(
+        site.services,
+        CallInfo("c1", **{"dialled": "en"} | info),
+        Turns(caller, site._text_evidence),
+    )
     return *seen, caller.all_heard
 
 

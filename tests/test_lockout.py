@@ -40,7 +40,7 @@ def meanwhile(site, step, act, *arguments, **more):
         [act],
         ScriptedCaller(call(*arguments, **more), site.context, site._run_directive),
     )
-    return site._run(caller, Turns(caller, site._write))[1]
+    return site._run(caller, Turns(caller, site._text_evidence))[1]
 
 
 def at_the_digits(ask):

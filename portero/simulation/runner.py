@@ -54,7 +54,7 @@ class ScriptRunner:
         self.context = ScriptContext()
         self._ahead = 0.0
         self._rng = random.Random(script.channel.seed)
-        self._write = text.TextEvidence()
+        self._text_evidence = text.TextEvidence()
         self.repository = AccountRepository(Vault.in_memory(), lambda: time.time() + self._ahead)
         for step in (step for call in script.calls for step in call.steps):
             if why := self.cannot(step):
@@ -87,7 +87,7 @@ class ScriptRunner:
         return Services(self.settings, self.repository, text.verifier())
 
     def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:
-        return self._run(caller, text.TextTurns(caller, self._write))
+        return self._run(caller, text.TextTurns(caller, self._text_evidence))
 
     def _run(self, caller: ScriptedCaller, turns: Turns) -> tuple[Outcome, CallResult]:
         info = CallInfo(secrets.token_hex(8), self._dialled(caller), caller.call.caller, "script")
@@ -101,7 +101,7 @@ class ScriptRunner:
 
     def _evidence(self, said: str, voice: str) -> Evidence:
         """Of a take for an enrolment."""
-        return self._write(said, voice, self.language.grammar, None)
+        return self._text_evidence(said, voice, self.language.grammar, None)
 
     def _add(self, account: ScriptedAccount) -> None:
         [code] = self._operator().add(NewAccount(account.number, phone=account.phone))

@@ -120,8 +120,8 @@ class TextEvidence:
 
 
 class TextTurns:
-    def __init__(self, caller: ScriptedCaller, write: TextEvidence) -> None:
-        self._caller, self._write = caller, write
+    def __init__(self, caller: ScriptedCaller, evidence: TextEvidence) -> None:
+        self._caller, self._text_evidence = caller, evidence
         self.now: Seconds = 0
 
     def say(self, prompts: Sequence[Prompt]) -> None:
@@ -148,6 +148,8 @@ class TextTurns:
             prefixes = itertools.accumulate(step.press)
             return entry(next((keys for keys in prefixes if is_whole(keys, ask)), step.press))
         if step.say and ask.speech:
-            return self._write(step.say, str(step.voice), language.grammar, ask.length, step.manner)
+            return self._text_evidence(
+                step.say, str(step.voice), language.grammar, ask.length, step.manner
+            )
         self.wait(NO_INPUT)
         return Signal.SILENCE
