@@ -52,7 +52,7 @@ _WORDS = {
 }
 
 
-class _Line:
+class PlayedLine:
     def __init__(self, said: Audio) -> None:
         self._said, self.cut_off = deque[Audio](frames(said)), False
 
@@ -69,14 +69,14 @@ class _Line:
         return False
 
 
-def _ask(turns: AudioTurns, ask: Ask) -> str | Answer:
+def answer_to(turns: AudioTurns, ask: Ask) -> str | Answer:
     turns.prompt(ask)
     answer = turns.listen(ask, language(ask.prompts[0].language))
     readings = answer.recognition.readings if isinstance(answer, Evidence) else ()
     return readings[0].digits if readings else answer
 
 
-def _ask_pin(code: str, length: int) -> Ask:
+def ask_pin(code: str, length: int) -> Ask:
     return Ask((Prompt(code, "ask_pin"),), speech=Expect.NUMBER, length=length)
 
 
@@ -95,9 +95,9 @@ def television(root: Path, engines: Engines, prompts: Prompts) -> None:
             wrong += digit_errors(each.digits, hear(audio, "en", len(each.digits)))
         for each in [each for each in spoken if len(each.digits) >= 4][::2]:
             said = np.concatenate([silence(2.3), at_level(trimmed(each.audio(), 25), _LEVEL)])
-            line = _Line(_with_reader(np.pad(said, (0, 20 * RATE)), talk, down, rng))
+            line = PlayedLine(_with_reader(np.pad(said, (0, 20 * RATE)), talk, down, rng))
             turns = AudioTurns(line, engines, prompts.render, Channel())
-            right += _ask(turns, _ask_pin("en", len(each.digits))) == each.digits
+            right += answer_to(turns, ask_pin("en", len(each.digits))) == each.digits
             cut_off += line.cut_off
             waits.append(turns.now - duration(said))
         digits = sum(len(each.digits) for each in spoken)
@@ -143,13 +143,13 @@ def _manners(
 
 def _in_a_call(engines: Engines, prompts: Prompts, code: str, audio: Audio) -> str | Answer:
     """The PIN that the attempt is left with, once the random digits have been played."""
-    line = _Line(np.concatenate([silence(2.5), audio]))
+    line = PlayedLine(np.concatenate([silence(2.5), audio]))
     turns = AudioTurns(line, engines, prompts.render, Channel())
-    pin = _ask(turns, _ask_pin(code, 6))
+    pin = answer_to(turns, ask_pin(code, 6))
     if not isinstance(pin, str) or len(pin) != 6:
         return pin
     asked = tuple(Prompt(code, name) for name in ("repeat", *(f"digit_{d}" for d in "93516")))
-    after = _ask(
+    after = answer_to(
         turns,
         Ask(
             asked, speech=Expect.NUMBER, length=5, digits="93516", barge_in=False, correctable=True
@@ -164,7 +164,7 @@ def manners(engines: Engines, prompts: Prompts) -> None:
     rng, counts = np.random.default_rng(0), defaultdict[str, Counter[str]](Counter)
     for (code, voice), words in kept("other-words", _other_words).items():
         for manner, pin, audio in _manners(code, voice, words, rng):
-            evidence = engines.analyse(engines.utterance(audio, language(code)), _ask_pin(code, 6))
+            evidence = engines.analyse(engines.utterance(audio, language(code)), ask_pin(code, 6))
             in_file = next((each.digits for each in evidence.recognition.readings), "")
             for way, heard in (
                 ("file", in_file),

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from portero.auth.caller_voice import CallerVoice
 from portero.codecs import files
 from portero.codecs.audio import RATE, at_level, duration, levels, silence, trimmed
 from portero.codecs.channel import Channel
@@ -116,6 +117,61 @@ def test_a_voice_that_does_not_say_the_digits_is_not_scored(engines, caller, say
         evidence = in_a_file(engines, joined := np.concatenate([played, thief]), ask)
         assert digits_of(evidence) == PIN
         assert owner.llr(evidence.stats) < min(0, owner.llr(verifier.measure(joined)) - 1)
+
+
+def known_by(engines, audio):
+    return CallerVoice(engines.verifier, lambda: engines.verifier.measure(audio))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_number_in_a_second_voice_as_loud_is_left_out_of_a_later_answer(
+    engines, caller, say, neural, order
+):
+    parts = [caller(DIGITS), silence(0.4), at_level(say("george", "27048", 1), -24)]
+    utterance = engines.utterance(np.concatenate(parts[::order]), language("en"))
+    ask = replace(ASK_DIGITS, voice="check")
+    assert len(digits_of(engines.analyse(utterance, ask)) or "") != len(DIGITS)
+    evidence = engines.analyse(utterance, ask, caller=known_by(engines, caller(PIN)))
+    assert digits_of(evidence) == DIGITS
+    assert evidence.stats.seconds < 1.1 * in_a_file(engines, caller(DIGITS), ask).stats.seconds
+
+
+def test_the_first_voice_lends_no_score_to_a_second_that_says_the_digits(
+    engines, caller, say, neural
+):
+    """A thief has played the owner's PIN, and plays more of the owner before their own answer."""
+    ask, verifier = replace(ASK_DIGITS, voice="check"), engines.verifier
+    owner = verifier.claim(verifier.enrol(verifier.measure(say("jackson", "0123456789" * 2, 9))))
+    thief = at_level(say("george", DIGITS, 1), -24)
+    for played in (caller("27048", 0.4), caller("93", 0.4), caller("27", "no", 0.4)):
+        utterance = engines.utterance(np.concatenate([played, thief]), language("en"))
+        evidence = engines.analyse(utterance, ask, caller=known_by(engines, caller(PIN)))
+        assert digits_of(evidence) != DIGITS or owner.llr(evidence.stats) < 0
+
+
+@pytest.mark.parametrize("parts", [("935162",), (PIN, 0.5, DIGITS), ("93572", "no", DIGITS)])
+def test_one_voice_is_heard_the_same_with_an_earlier_answer(engines, caller, parts):
+    utterance = engines.utterance(caller(*parts), language("en"))
+    known = engines.analyse(utterance, ASK_DIGITS, caller=known_by(engines, caller(PIN)))
+    assert digits_of(known) == digits_of(engines.analyse(utterance, ASK_DIGITS))
+
+
+def test_a_plain_answer_costs_no_comparison_of_voices(engines, caller):
+    voice = CallerVoice(engines.verifier, lambda: pytest.fail("the earlier answer was measured"))
+    utterance = engines.utterance(caller(DIGITS), language("en"))
+    assert digits_of(engines.analyse(utterance, ASK_DIGITS, caller=voice)) == DIGITS
+
+
+def test_after_the_first_answer_a_second_voice_as_loud_does_not_cut_a_prompt_off(
+    engines, caller, television, neural
+):
+    talk = np.concatenate([silence(1.6), television(silence(2), down=0)])
+    asked(turns_on(unknown := Room(talk), engines), ASK_PIN)
+    assert unknown.cut_off
+    turns = turns_on(line := Room(np.concatenate([caller(PROMPT_LENGTH, PIN), talk])), engines)
+    assert digits_of(asked(turns, ASK_PIN)) == PIN
+    asked(turns, ASK_PIN)
+    assert not line.cut_off
 
 
 def test_a_digit_from_the_television_does_not_complete_a_number(engines, caller, television, say):

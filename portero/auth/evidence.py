@@ -7,6 +7,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from portero.auth.caller_voice import CallerVoice
 from portero.codecs.audio import Audio, Decibels, Seconds, duration, speech_level
 from portero.config.settings import DecisionSettings
 from portero.dialogs.actions import Ask, Expect
@@ -61,11 +62,15 @@ class Engines:
         return Utterance.of(audio, language, self.recogniser)
 
     def analyse(
-        self, utterance: Utterance, ask: Ask, recognition: Recognition | None = None
+        self,
+        utterance: Utterance,
+        ask: Ask,
+        recognition: Recognition | None = None,
+        caller: CallerVoice | None = None,
     ) -> Evidence:
         """Of the caller's answer alone. Pass its `recognition` if the utterance is just that."""
         if recognition is None:
-            utterance, recognition = _answer(utterance, ask)
+            utterance, recognition = _answer(utterance, ask, caller)
         audio = utterance.audio
         verifier, enrolling = self.verifier, ask.voice == "enrol"
         stats = verifier.measure(audio, best_only=not enrolling) if ask.voice else pooled([])
@@ -79,9 +84,11 @@ class Engines:
         )
 
 
-def _answer(utterance: Utterance, ask: Ask) -> tuple[Utterance, Recognition]:
+def _answer(
+    utterance: Utterance, ask: Ask, caller: CallerVoice | None
+) -> tuple[Utterance, Recognition]:
     """Of the length asked for, unless that is doubtful and another length is clear."""
-    part, asked = utterance.number(ask.length)
+    part, asked = caller.number(utterance, ask.length) if caller else utterance.number(ask.length)
     if Expect.NAME in ask.speech and not (Expect.NUMBER in ask.speech and asked.readings):
         return utterance.name(), asked
     if ask.length is None or asked.confidence > _DOUBTFUL:

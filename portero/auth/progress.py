@@ -60,3 +60,8 @@ class Progress(Record):
     """Of all that was said since they were last stored with an account."""
     details: Details = Field(default_factory=dict)
     """The scores and reasons behind the last verdict."""
+
+    @property
+    def speech(self) -> list[SpeakerStats]:
+        """What the caller has said, so far as it is kept."""
+        return self.attempt.speech if self.attempt else self.takes

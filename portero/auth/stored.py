@@ -17,6 +17,7 @@ from portero.accounts.repository import Transaction
 from portero.accounts.vault import warn
 from portero.auth import token
 from portero.auth.call_info import CallInfo
+from portero.auth.caller_voice import CallerVoice
 from portero.auth.conversation import Answer, Conversation, Output
 from portero.auth.evidence import Engines
 from portero.auth.request import Request
@@ -27,6 +28,7 @@ from portero.codecs.audio import Audio, Seconds
 from portero.dialogs.actions import Ask
 from portero.dialogs.events import Signal
 from portero.dialogs.state import Outcome
+from portero.engines.speaker.voiceprint import pooled
 from portero.errors import BadInput, ConversationOver, NoSuchConversation
 from portero.languages.language import language
 
@@ -90,7 +92,10 @@ class StoredConversations:
         if not (before.open and before.open.ask):
             raise ConversationOver(f"conversation {id} is the menu; connect a line to it")
         spoken_in = language(before.open.state.language, self._services.settings.dialogue.folder)
-        evidence = self._engines.analyse(self._engines.utterance(audio, spoken_in), before.open.ask)
+        earlier = before.open.progress.speech
+        caller = CallerVoice(self._engines.verifier, lambda: pooled(earlier))
+        utterance = self._engines.utterance(audio, spoken_in)
+        evidence = self._engines.analyse(utterance, before.open.ask, caller=caller)
 
         def step(transaction: Transaction) -> ConversationView:
             saved = self._load(id)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from portero.auth.caller_voice import CallerVoice
 from portero.codecs.audio import FRAME_TIME, Decibels, Seconds
 from portero.dialogs.actions import Ask
 from portero.engines.recognition.utterance import Utterance
@@ -23,6 +24,7 @@ class LastAnswer:
     peak: Decibels | None = None
     pin: str = field(default="", repr=False)
     """If that is what they have just said."""
+    voice: CallerVoice | None = None
 
 
 class Early(Enum):

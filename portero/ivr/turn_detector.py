@@ -9,16 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from portero.auth.caller_voice import CallerVoice
 from portero.auth.evidence import FEWEST_PHONES, Engines, Evidence
-from portero.codecs.audio import FRAME_TIME, Audio, Decibels, Seconds, duration, speech_level
+from portero.codecs.audio import FRAME_TIME, RATE, Audio, Decibels, Seconds, duration, speech_level
 from portero.dialogs.actions import Ask, Expect
 from portero.dialogs.events import Signal
 from portero.engines.recognition.recogniser import best_phones
 from portero.engines.recognition.selection import Selection
 from portero.engines.recognition.utterance import SURE_ENOUGH, Utterance
+from portero.engines.speaker.voiceprint import SpeakerStats
 from portero.engines.vad import Loudness
 from portero.ivr import timing
-from portero.ivr.pace import DigitCount
+from portero.ivr.schedule import PAUSE, DigitCount, Schedule
 from portero.ivr.timing import in_frames
 from portero.ivr.trailing import SAME_VOICE, Early, LastAnswer, judge
 from portero.languages.language import Language
@@ -29,9 +31,6 @@ _LONGEST_PAUSE = {
     Expect.NAME | Expect.NUMBER: timing.PAUSE_IN_EITHER,
 }
 _ONSET, _RESUMING = in_frames(timing.ONSET), in_frames(timing.RESUMING)
-_EARLY, _LATE = in_frames(timing.RECOGNISE_AFTER), in_frames(timing.RECOGNISE_LATE)
-_LAST = in_frames(timing.RECOGNISE_LAST)
-_FAINTER, _FAINTER_IN_TALK = in_frames(timing.FAINTER), in_frames(timing.FAINTER_IN_TALK)
 _BARGE_IN, _LONGEST = in_frames(timing.BARGE_IN), in_frames(timing.LONGEST_UTTERANCE)
 _TALK = 18  # phones
 _NEAR_THE_PHONE: Decibels = -28  # a fainter voice cuts a prompt off only with digits
@@ -54,10 +53,10 @@ class TurnDetector:
         self._frames: list[Audio] = []
         self._loudness = Loudness(in_frames(timing.OTHER_TALK))
         self._digits = DigitCount(self.last.pace)
+        self._schedule = Schedule(
+            self._ask.length, self._longest_pause, self._digits, self._loudness
+        )
         self._run = self._voiced = self._quiet = self._onset = self._confirmed_at = 0
-        self._checked = self._next_check = 0
-        self._check_after = _EARLY
-        """So much of a pause."""
         self._only_talk = False
         """Whether the last check found speech with no answer in it."""
         self._early = False
@@ -79,8 +78,8 @@ class TurnDetector:
             return False
         recent = np.concatenate(self._frames[-in_frames(timing.BARGE_IN_HEARD) :])
         utterance = self._engines.utterance(recent, self._language)
-        if self._is_near(recent):
-            return self._is_speech(utterance)
+        if self._is_near(recent) and self._is_speech(utterance) and self._is_caller(utterance):
+            return True
         return len(utterance.select(None).digits) > 1 and bool(utterance.number(None)[1].readings)
 
     def hear(
@@ -114,12 +113,12 @@ class TurnDetector:
     def _begin(self, prompting: bool) -> None:
         self._frames, self._voiced, self._onset = list(self._lead_in), self._run, self._now
         self._digits.hear(self._run, self._now)
-        self._next_check = self._now + in_frames(timing.FIRST_CHECK_IN_NOISE) - len(self._frames)
+        self._schedule.put_off(self._now - len(self._frames), timing.FIRST_CHECK_IN_NOISE)
         trails = bool(self.last.pin) and self._now < in_frames(timing.TRAILING)
         self._early = prompting and (trails or not self._ask.barge_in)
 
     def _judge_early(self) -> Signal | None:
-        if self._checked and self._now < self._checked + _BARGE_IN:
+        if self._schedule.checked and self._now < self._schedule.checked + _BARGE_IN:
             return None
         utterance = self._utterance()
         began = (self._now - len(self._frames)) * FRAME_TIME
@@ -127,7 +126,7 @@ class TurnDetector:
         idle = self._idle(utterance, utterance.select(self._ask.length))
         too_long = duration(utterance.audio) >= timing.LONGEST_UTTERANCE
         if verdict is Early.ANSWER:
-            self._early, self._quiet = False, min(self._quiet, _EARLY - 1)
+            self._early, self._quiet = False, min(self._quiet, PAUSE - 1)
         elif idle is None or idle >= timing.NO_PHONES or too_long:
             lead_in = self._frames[-in_frames(timing.LEAD_IN) :]
             self._start_afresh()
@@ -137,12 +136,9 @@ class TurnDetector:
 
     def _ending(self, prompting: bool) -> Evidence | None:
         if self._so_far is None:
-            if self._quiet == _EARLY:
-                self._check_after = self._patience()
-                if self._ask.length and not self._loudness.over_talk:
-                    self._put_off_checks(timing.CHECK_AFTER_PAUSE)
-            paused = self._quiet >= self._check_after
-            if not (paused or self._is_due_in_noise()):
+            now, quiet, schedule = self._now, self._quiet, self._schedule
+            paused = schedule.is_due_in_pause(now, quiet)
+            if not (paused or schedule.is_due_in_noise(now, quiet, self._run > 0)):
                 return None
             utterance = self._utterance()
             if answer := self._check(utterance, prompting):
@@ -160,27 +156,6 @@ class TurnDetector:
             self._start_afresh()
         return None
 
-    def _patience(self) -> int:
-        """How much of this pause may pass before the recogniser runs."""
-        length, talk = self._ask.length, self._loudness.over_talk
-        if (length or talk) and self._may_be_whole():
-            return _EARLY
-        if talk or (
-            length and (self._digits.likely() == length - 1 or self._digits.run_together())
-        ):
-            return _LATE
-        return _LAST if length else self._longest_pause - in_frames(timing.CONFIRMATION)
-
-    def _may_be_whole(self) -> bool:
-        return self._digits.likely() >= (self._ask.length or 0)
-
-    def _is_due_in_noise(self) -> bool:
-        """Whether to run the recogniser though there is no pause."""
-        wait = _FAINTER_IN_TALK if self._loudness.over_talk else _FAINTER
-        fainter = self._run and self._checked < self._loudness.last + wait <= self._now
-        regular = self._now >= self._next_check and self._quiet < _EARLY
-        return bool(fainter or regular) and self._may_be_whole()
-
     def _confirmation(self, utterance: Utterance) -> Seconds:
         """A word that begins in the pause may be only the faint start of one."""
         pause = len(self._frames) - self._quiet
@@ -194,7 +169,7 @@ class TurnDetector:
         idle = self._idle(utterance, found)
         if 0 < (self._ask.length or 0) * timing.SHORTEST_DIGIT <= self._voiced * FRAME_TIME:
             self._whole = self._if_whole(utterance, found)
-        if self._quiet >= _EARLY and not self._loudness.over_talk and not found.others:
+        if self._quiet >= PAUSE and not self._loudness.over_talk and not found.others:
             return None  # the pause will tell
         if self._whole and (idle is None or idle >= timing.NO_PHONES):
             return self._take(self._whole)
@@ -202,7 +177,8 @@ class TurnDetector:
             idle = (self._now - self._loudness.last) * FRAME_TIME
         if idle and in_frames(idle) >= self._longest_pause and not prompting:
             return self._answer(utterance)
-        answering = found.number or found.corrected or self._is_near(utterance.audio)
+        near = self._is_near(utterance.audio)
+        answering = found.number or found.corrected or (near and self._is_caller(utterance))
         self._only_talk = not answering and len(best_phones(utterance.posteriors)) >= _TALK
         if self._only_talk and self._is_old(self._loudness.rose):
             del self._frames[: -in_frames(timing.KEPT_OF_TALK)]
@@ -211,14 +187,15 @@ class TurnDetector:
     def _if_whole(self, utterance: Utterance, found: Selection) -> Evidence | None:
         """Its evidence, if it has all the digits. Either way it shows the caller's pace."""
         plain = not self._loudness.over_talk and len(found.rest) <= FEWEST_PHONES
-        if found.digits and plain and self._quiet >= _EARLY:
+        if found.digits and plain and self._quiet >= PAUSE:
             self._digits.correct(len(found.digits))
-        part, heard = utterance.number(self._ask.length, quick=True)
+        number = self.last.voice.number if self.last.voice else Utterance.number
+        part, heard = number(utterance, self._ask.length, quick=True)
         whole = heard.complete and heard.confidence > SURE_ENOUGH
         return self._engines.analyse(part, self._ask, heard) if whole else None
 
     def _answer(self, utterance: Utterance) -> Evidence:
-        return self._take(self._engines.analyse(utterance, self._ask))
+        return self._take(self._engines.analyse(utterance, self._ask, caller=self.last.voice))
 
     def _take(self, evidence: Evidence) -> Evidence:
         readings = evidence.recognition.readings
@@ -228,8 +205,22 @@ class TurnDetector:
             pace=self._digits.pace,
             peak=self._loudness.peak if readings else self.last.peak,
             pin=readings[0].digits if is_pin else "",
+            voice=self._voice_in(evidence) if readings else self.last.voice,
         )
         return evidence
+
+    def _voice_in(self, evidence: Evidence) -> CallerVoice:
+        """If the answer has not been measured, that is left until it is needed."""
+        engines, stats = self._engines, evidence.stats
+        if self._ask.voice:
+            return CallerVoice(engines.verifier, lambda: stats)
+        audio, language, length = np.concatenate(self._frames), self._language, self._ask.length
+
+        def measured() -> SpeakerStats:
+            part, _ = engines.utterance(audio, language).number(length)
+            return engines.verifier.measure(part.audio)
+
+        return CallerVoice(engines.verifier, measured)
 
     def _idle(self, utterance: Utterance, found: Selection) -> Seconds | None:
         """Since the last phone of the caller's number, if they have begun one."""
@@ -246,6 +237,12 @@ class TurnDetector:
             return speech_level(audio) > _NEAR_THE_PHONE
         return self._loudness.peak > self.last.peak - SAME_VOICE
 
+    def _is_caller(self, utterance: Utterance) -> bool:
+        """Whether it is nothing but number words, or ends in the voice of the last answer."""
+        if self.last.voice is None or all(spot.word for spot in utterance.spots):
+            return True
+        return self.last.voice.may_be_in(utterance.audio[-round(timing.BARGE_IN_HEARD * RATE) :])
+
     def _is_old(self, moment: int) -> bool:
         return self._now - moment > in_frames(timing.KEPT_OF_TALK)
 
@@ -253,9 +250,5 @@ class TurnDetector:
         return len(best_phones(utterance.posteriors)) >= FEWEST_PHONES - (self._ask.length is None)
 
     def _utterance(self) -> Utterance:
-        self._checked = self._now
-        self._put_off_checks(timing.CHECK_IN_NOISE)
+        self._schedule.note_check(self._now)
         return self._engines.utterance(np.concatenate(self._frames), self._language)
-
-    def _put_off_checks(self, by: Seconds) -> None:
-        self._next_check = max(self._next_check, self._now + in_frames(by))

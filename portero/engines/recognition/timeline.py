@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from portero.codecs.audio import FRAME, Audio, Decibels, levels
+from portero.codecs.audio import FRAME, Audio, Decibels, frames, levels
 from portero.engines.activity import DEAD, percentile, sounding, widened
 from portero.engines.recognition.spotting import Spot
 from portero.engines.spectra import Floats
@@ -15,6 +15,7 @@ from portero.engines.spectra import Floats
 _BEFORE, _AFTER = 5, 8
 _FADING = 10  # more on each side, for a sound that is still above the background
 _SHORT_GAP = 12
+_BRIEFEST_PAUSE = 6
 _BRIEFEST_BACKGROUND = 15
 _VOICE: Decibels = 12  # over the noise: the swing of steady babble is less
 
@@ -42,6 +43,16 @@ class Timeline:
         away = self._levels[~widened(self._covered(spots), _FADING)]
         loud = away > max(self._noise + _VOICE, self._levels.max() - 35)
         return int(loud.sum()) >= _BRIEFEST_BACKGROUND // 2
+
+    def is_pause_between(self, first: Spot, second: Spot) -> bool:
+        between = self._levels[self.frame(first.last) : self.frame(second.first) + 1]
+        quiet = between < min(self.level(first), self.level(second)) - _VOICE
+        return int(quiet.sum()) >= _BRIEFEST_PAUSE
+
+    def cut(self, spots: Sequence[Spot]) -> Audio:
+        """The audio of these, and no more."""
+        audio: Audio = frames(self._audio)[self._covered(spots)].ravel()
+        return audio
 
     def only(self, spots: Sequence[Spot], rest: Sequence[Spot] = ()) -> Audio:
         """The audio of these, with silence in place of the rest."""

@@ -37,8 +37,24 @@ class Utterance:
         spots = recogniser.spot(posteriors, language.grammar)
         return cls(audio, language, posteriors, spots, Timeline(audio), recogniser)
 
-    def select(self, length: int | None, *, final: bool = True) -> Selection:
-        return select(self.spots, self.timeline, self.language.grammar, length, final=final)
+    def select(
+        self, length: int | None, *, final: bool = True, without: Sequence[Spot] = ()
+    ) -> Selection:
+        spots = [spot for spot in self.spots if spot not in without]
+        return select(spots, self.timeline, self.language.grammar, length, final=final)
+
+    def phrases(self) -> list[list[Spot]]:
+        """What lies between pauses, and so is likely to be in one voice."""
+        phrases: list[list[Spot]] = []
+        for spot in self.spots:
+            if not phrases or self.timeline.is_pause_between(phrases[-1][-1], spot):
+                phrases.append([])
+            phrases[-1].append(spot)
+        return phrases
+
+    def without(self, spots: Sequence[Spot]) -> Self:
+        """With silence in their place."""
+        return self._only([spot for spot in self.spots if spot not in spots], spots)
 
     def read(self, length: int | None, *, quick: bool = False) -> Recognition:
         """All of it, as one number."""
