@@ -1,12 +1,14 @@
 """Callers in real rooms: a television behind them, and all that they say besides the number."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from portero import Portero
 from portero.auth.caller_voice import CallerVoice
 from portero.codecs import files
 from portero.codecs.audio import RATE, at_level, duration, levels, silence, trimmed
@@ -20,6 +22,7 @@ from portero.engines.recognition.spotting import WordSpotter
 from portero.engines.recognition.timeline import Timeline
 from portero.ivr.turns import AudioTurns
 from portero.languages.language import language
+from portero.simulation.voices import Splicer
 from tests.callers import PIN
 from tests.support import json_lines, portero
 from tests.test_numbers import LANGUAGES
@@ -156,22 +159,36 @@ def test_one_voice_is_heard_the_same_with_an_earlier_answer(engines, caller, par
     assert digits_of(known) == digits_of(engines.analyse(utterance, ASK_DIGITS))
 
 
+def test_a_program_that_brings_whole_answers_has_the_second_voice_left_out_too(engines, neural):
+    speak = Splicer(language("en"), Path(), seed=3)
+    with Portero() as site:
+        site.accounts.add("1001")
+        talk = site.enrol("1001", pin=PIN, consent="terms-1")
+        talk.answer((speak(PIN, "alto"), RATE))
+        while ask := talk.ask:
+            beside = [silence(0.4), speak("7359", "bass")] * (ask.kind == "pin")
+            talk.answer((np.concatenate([speak(ask.digits or PIN, "alto"), *beside]), RATE))
+    assert talk.outcome == "enrolled"
+
+
 def test_a_plain_answer_costs_no_comparison_of_voices(engines, caller):
     voice = CallerVoice(engines.verifier, lambda: pytest.fail("the earlier answer was measured"))
     utterance = engines.utterance(caller(DIGITS), language("en"))
     assert digits_of(engines.analyse(utterance, ASK_DIGITS, caller=voice)) == DIGITS
 
 
-def test_after_the_first_answer_a_second_voice_as_loud_does_not_cut_a_prompt_off(
+def test_after_an_answer_a_voice_as_loud_neither_cuts_a_prompt_off_nor_holds_the_turn_open(
     engines, caller, television, neural
 ):
-    talk = np.concatenate([silence(1.6), television(silence(2), down=0)])
-    asked(turns_on(unknown := Room(talk), engines), ASK_PIN)
+    talk = np.concatenate([silence(1.6), television(silence(22), down=0)])
+    asked(turns_on(unknown := Room(talk[: 3 * RATE]), engines), ASK_PIN)
     assert unknown.cut_off
     turns = turns_on(line := Room(np.concatenate([caller(PROMPT_LENGTH, PIN), talk])), engines)
     assert digits_of(asked(turns, ASK_PIN)) == PIN
-    asked(turns, ASK_PIN)
+    start = line.now
+    assert digits_of(asked(turns, ASK_PIN)) in (Signal.SILENCE, None)
     assert not line.cut_off
+    assert line.now - start < PROMPT_LENGTH + 8
 
 
 def test_a_digit_from_the_television_does_not_complete_a_number(engines, caller, television, say):
