@@ -109,7 +109,7 @@ def peers() -> dict[str, Peer]:
 
 
 def main(root: Path, others: dict[str, Peer]) -> None:
-    bench, outcomes, seconds = Bench(root), Counter[str | None](), []
+    bench, outcomes, seconds = Bench(root), Counter[str | None](), list[float]()
     with tempfile.TemporaryDirectory() as home:
         bench.fill(home)
         with Portero(home, {}) as site:
