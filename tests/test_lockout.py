@@ -96,6 +96,17 @@ def test_the_right_pin_in_the_wrong_voice_raises_an_alert_that_a_grant_does_not_
         assert [entry.event for entry in site.repository.trail("1001")].count("alert") == 1
 
 
+def test_one_recording_of_the_pin_does_not_pass_in_two_calls_at_once():
+    def thief():
+        steps = f"{TO_THE_PIN}, {{say: {PIN}, manner: replayed}}, repeat"
+        assert play(site, steps, "denied").details["reason"] == "replay"
+
+    with runner() as site:
+        meanwhile(site, at_the_digits, thief, GET_IN)
+        assert len(entries(site, "granted")) == len(entries(site, "denied")) == 1
+        assert len(site.repository.existing("1001").enrolment.fingerprints) == 2
+
+
 def test_a_strangers_attempts_do_not_push_the_owners_utterances_out():
     with runner() as site:
         play(site, GET_IN)

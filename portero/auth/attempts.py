@@ -3,6 +3,7 @@
 from portero.accounts.account import Enrolment
 from portero.accounts.call_accounts import AttemptRecord, CallAccounts, Penalty, is_same_enrolment
 from portero.accounts.record import Details
+from portero.accounts.repository import Transaction
 from portero.auth.evidence import Evidence
 from portero.auth.fusion import PIN_NOT_ASKED, Reason, Verdict, decide
 from portero.auth.progress import Attempt, Progress
@@ -15,6 +16,7 @@ from portero.engines.speaker.voiceprint import pooled
 
 ATTEMPT_LIFE: Seconds = 90
 """From the first random digits. It allows three tries at each of two strings."""
+_MAY_BE_OWNER = (Penalty.FAILURE, Penalty.DOUBT)
 
 
 class Attempts:
@@ -37,9 +39,20 @@ class Attempts:
         earlier = self._progress.attempt
         if earlier and not earlier.pin_withdrawn:
             return
-        has_code = "reset" in self._progress.codes
+        attempt = self._progress.attempt = self._repository.write(
+            self._accounts.call_id,
+            lambda transaction: self._opened(transaction, number, evidence, keyed_pin),
+        )
+        if attempt.remembered in self._progress.fingerprints:
+            self._progress.fingerprints.remove(attempt.remembered)
+
+    def _opened(
+        self, transaction: Transaction, number: str, evidence: Evidence | None, keyed_pin: str
+    ) -> Attempt:
+        """The PIN is checked and remembered in one write, so it is fresh in only one call."""
+        earlier, has_code = self._progress.attempt, "reset" in self._progress.codes
         pin = None if has_code else evidence
-        account, now = self._repository.account(number), self._repository.clock()
+        account, now = transaction.account(number), transaction.now
         enrolment = account.live_enrolment(now) if account else None
         unspoken = has_code or bool(enrolment and enrolment.pin.matches(keyed_pin))
         attempt = Attempt(
@@ -58,10 +71,12 @@ class Attempts:
             penalty_so_far = self._verdict(earlier, enrolment).penalty
             attempt = attempt.but(least_penalty=max(earlier.least_penalty, penalty_so_far))
         if earlier and earlier.record.counted:
-            record = earlier.record
-        else:  # a stranger's attempt is not counted even for a moment, or it could hold a lock on
-            record = self._accounts.begin(attempt.record, counts=penalty is not Penalty.NONE)
-        self._progress.attempt = attempt.but(record=record)
+            return attempt.but(record=earlier.record)
+        own = [pin.freshness.fingerprint()] if pin and penalty in _MAY_BE_OWNER else []
+        # A stranger's attempt is not counted even for a moment, or it could hold a lock on.
+        counts = penalty is not Penalty.NONE
+        record = self._accounts.begin(attempt.record, counts=counts, fingerprints=own)
+        return attempt.but(record=record, remembered=own[0] if own and record.counted else b"")
 
     def verify(self, task: Verify, evidence: Evidence) -> Signal:
         """Short of a grant, the caller is asked for all the digits there are, whatever is wrong.
@@ -75,7 +90,7 @@ class Attempts:
         assert attempt
         enrolment = self.enrolment_of(attempt.record)
         if is_answer:
-            fresh = attempt.fresh and _is_fresh(evidence, enrolment)
+            fresh = attempt.fresh and _is_fresh(evidence, enrolment, attempt.remembered)
             stats = self._voice.stats_of(evidence, enrolment)
             attempt = attempt.but(answers=(*attempt.answers, stats), fresh=fresh)
         late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
@@ -187,6 +202,6 @@ def _utterance_score(pin: Evidence, enrolment: Enrolment | None) -> float | None
     )
 
 
-def _is_fresh(evidence: Evidence, enrolment: Enrolment | None) -> bool:
+def _is_fresh(evidence: Evidence, enrolment: Enrolment | None, own_pin: bytes = b"") -> bool:
     heard = (*enrolment.first_fingerprints, *enrolment.fingerprints) if enrolment else ()
-    return not evidence.freshness.repeats(heard)
+    return not evidence.freshness.repeats([each for each in heard if each != own_pin])

@@ -34,6 +34,8 @@ class Attempt(Record):
     pin: Stats | None
     answers: tuple[Stats, ...] = ()
     fresh: bool = True
+    remembered: bytes = b""
+    """The PIN's fingerprint, if the account has been given it already."""
     pin_withdrawn: bool = False
     least_penalty: Penalty = Penalty.NONE
     """That of any PIN which was withdrawn. Only a grant lifts it."""
