@@ -23,11 +23,14 @@ from portero.auth.view import ConversationView, Question
 from portero.codecs.utterances import AudioSource, read_utterance
 from portero.config.settings import Settings
 from portero.config.sources import given, load
+from portero.engines.cores import BlasLimit
 from portero.errors import PorteroError
 
 __all__ = ["Accounts", "Comparison", "Conversation", "Portero", "Question", "Settings"]
 
 log = logging.getLogger(__name__)
+
+_one_thread = BlasLimit().held
 
 
 class Portero:
@@ -95,6 +98,7 @@ class Portero:
             Request("add_occasion", account, code=code, language=language, reference=reference)
         )
 
+    @_one_thread()
     def compare(self, first: AudioSource, second: AudioSource) -> Comparison:
         """Whether two recordings are of one voice. Nothing is stored."""
         return compare(*self._engines(), first, second)
@@ -103,6 +107,7 @@ class Portero:
         """In PEM. It checks the tokens of granted conversations."""
         return token.public_key(self._repository)
 
+    @_one_thread()
     def _start(self, request: Request) -> "Conversation":
         conversations = self._conversations()
         conversations.expire()
@@ -160,6 +165,7 @@ class Conversation:
         """A signed JWT, if the outcome is "granted"."""
         return self._current().token
 
+    @_one_thread()
     def answer(self, audio: AudioSource) -> None:
         """A path, a file's bytes, or (samples, rate). If it cannot be used, `ask.text` says why."""
         self._view = self._conversations.answer(self.id, read_utterance(audio))

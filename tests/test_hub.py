@@ -149,6 +149,32 @@ def test_what_a_killed_conversion_left_is_removed_and_a_running_ones_is_not(tmp_
     assert sorted(path.name for path in cache().iterdir()) == ["graph.onnx", "other.onnx"]
 
 
+def test_a_forked_process_uses_the_models_and_learns_of_an_enrolment_in_another(engines):
+    program = """
+import os, numpy
+from portero.accounts.repository import AccountRepository
+from portero.auth.cohort import Cohort
+from portero.auth.evidence import Engines
+from portero.config.settings import Settings
+from portero.engines import cores
+from portero.accounts.vault import Vault
+cores.keep_to_one()
+engines = Engines.load(Settings().decision)
+noise = numpy.random.default_rng(0).normal(0, 0.1, 9000).astype("f")
+def run():
+    return engines.recogniser.posteriors(noise).tobytes(), engines.verifier.measure(noise).dump()
+cohort = Cohort(AccountRepository(Vault.in_memory()), engines.verifier)
+expected, sample = run(), cohort.sample
+if not os.fork():
+    Cohort(AccountRepository(Vault.in_memory()), engines.verifier).stale()
+    os._exit(run() != expected)
+assert os.wait()[1] == 0
+cohort.refresh()
+assert cohort.sample is not sample
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+
+
 def test_a_warm_run_opens_no_connection_and_leaves_no_telemetry(engines, tmp_path, monkeypatch):
     for name in [name for name in os.environ if "TELEMETRY" in name or name == "CI"]:
         monkeypatch.delenv(name)

@@ -50,7 +50,7 @@ def test_the_owner_gets_a_token_and_another_voice_gets_one_attempt(site, speak):
     talk = site.verify("1001", reference="order-7")
     assert (talk.ask.kind, talk.ask.text, talk.outcome) == ("pin", "Please say your PIN.", None)
     assert converse(talk, speak) == "granted"
-    claims = jwt.decode(talk.token, site.public_key(), ["EdDSA"], audience="portero")
+    claims = jwt.decode(talk.token, site.public_key(), ["EdDSA"], audience="portero", leeway=600)
     assert (claims["sub"], claims["reference"], claims["call"]) == ("1001", "order-7", talk.id)
     assert converse(other := site.verify("1001"), speak, "bass") == "denied"
     assert other.token is None
@@ -159,8 +159,22 @@ def test_threads_share_one_portero_and_two_answers_to_one_question_count_once(si
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(enrol_and_verify, "2345")) == {("enrolled", "granted")}
         answers = [pool.submit(talk.answer, (take, RATE)) for take in takes[:3]]
-    assert all(isinstance(each.exception(), ConversationOver | None) for each in answers)
+    assert {type(each.exception()) for each in answers} - {ConversationOver} == {type(None)}
     assert [each.event for each in site.accounts.audit("1001")].count("attempt") == 1
+
+
+def test_one_recording_sent_in_two_conversations_at_once_passes_in_one(site, speak):
+    talks, recording = [site.verify("1001") for _ in range(2)], (speak(PIN, "alto"), RATE)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda talk: talk.answer(recording), talks))
+    assert sorted(converse(talk, speak) for talk in talks) == ["denied", "granted"]
+
+
+def test_an_ivr_may_leave_out_an_accounts_leading_zeros(speak):
+    with Portero(settings={"dialogue": {"account_length": 5}}) as site:
+        site.accounts.add("00310")
+        assert site.enrol("310", pin=PIN, consent="a").ask.kind == "pin"
+        assert site.accounts.get("310").number == "00310"
 
 
 def test_compare_tells_one_real_voice_from_two(say, neural, tmp_path):
@@ -176,8 +190,16 @@ def test_compare_tells_one_real_voice_from_two(say, neural, tmp_path):
     )
 
 
-def test_the_api_is_typed_and_loads_neither_sip_nor_a_server():
-    program = "import portero, sys; portero.Portero; print(*sys.modules)"
+def test_the_api_is_typed_and_a_verification_loads_no_large_library_that_it_can_do_without(site):
+    program = """
+import sys, numpy, portero, threadpoolctl
+from portero.engines.freshness import Fingerprinter
+before, noise = threadpoolctl.threadpool_info(), numpy.random.default_rng(0).normal(0, 0.1, 9000)
+portero.Portero().verify("1001").answer((noise, 8000))
+assert threadpoolctl.threadpool_info() == before
+(heard := Fingerprinter(noise.astype("f"))).repeats([heard.fingerprint()])
+print(*sys.modules)
+"""
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"pjsua2", "fastapi", "portero.ivr"} & set(loaded)
+    assert not {"pjsua2", "fastapi", "portero.ivr", "scipy", "sklearn", "onnx"} & set(loaded)
     assert Path(portero.__file__).with_name("py.typed").exists()

@@ -52,8 +52,7 @@ def test_a_real_voice_is_linked_across_accounts_and_known_again_once_listed(say,
         watchlist.list_voice(george.id, "ana")
         converse(site.verify("1"), "george")
         assert "watchlisted" in site.accounts.audit("1")[-1].details["reason"]
-        converse(site.verify("2"), "jackson")
-        assert "watchlisted" not in site.accounts.audit("2")[-1].details["reason"]
+        assert converse(site.verify("2"), "jackson") == "granted"
 
 
 def test_a_listed_voice_goes_to_an_agent_even_from_its_own_account_until_it_is_unlisted():

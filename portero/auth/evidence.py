@@ -12,7 +12,7 @@ from portero.codecs.audio import Audio, Decibels, Seconds, duration, speech_leve
 from portero.config.settings import DecisionSettings
 from portero.dialogs.actions import Ask, Expect
 from portero.engines.activity import speech_in
-from portero.engines.freshness import Fingerprinter
+from portero.engines.freshness import Fingerprinter, products
 from portero.engines.recognition.recogniser import Recogniser, Recognition, best_phones
 from portero.engines.recognition.utterance import SURE_ENOUGH, Utterance
 from portero.engines.speaker.verifier import SpeakerVerifier
@@ -56,6 +56,7 @@ class Engines:
 
     @classmethod
     def load(cls, settings: DecisionSettings, *, neural: bool = True) -> Self:
+        products.session()  # now, so that no caller waits for it
         return cls(Recogniser(), SpeakerVerifier.load(settings.calibration, neural=neural))
 
     def utterance(self, audio: Audio, language: Language) -> Utterance:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from portero.engines import cores
 from portero.engines.spectra import Floats
 from portero.errors import PorteroError
 from portero.private_files import new_file, remove_abandoned
@@ -20,8 +20,6 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 WEIGHTS = Path(__file__).parent / "weights"
 """What the project trained itself."""
-# More models at once would finish no sooner, and would crowd out the threads that send packets.
-_CORES = threading.Semaphore(os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -88,7 +86,7 @@ def built(name: str, build: Callable[[], bytes]) -> Path:
 
 
 class Session:
-    """A model, which runs on one thread: calls are what runs side by side."""
+    """A model, which runs on the thread that calls it. So it can be used after a fork."""
 
     def __init__(self, model: Path) -> None:
         import onnxruntime
@@ -98,6 +96,7 @@ class Session:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it would keep a plan for every length of input
+        options.enable_cpu_mem_arena = False  # and each model would keep the most it ever needed
         try:
             self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no base class
@@ -107,6 +106,6 @@ class Session:
 
     def __call__(self, **inputs: object) -> Floats:
         """The output for a batch of one."""
-        with _CORES:
+        with cores.turn:
             [[output]] = self._session.run(None, inputs)
         return np.asarray(output)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from portero.codecs.audio import FRAME, Audio
-from portero.engines.activity import speech_in
+from portero.engines import cores
 from portero.engines.freshness import syllables, whole
 from portero.engines.freshness.fingerprint import History, Moments, pack
 from portero.engines.freshness.harmonics import Harmonics
@@ -23,7 +23,7 @@ _COMPARED_WHOLE = 10  # stored utterances: those that hold most of this one's sy
 
 class Fingerprinter:
     def __init__(self, audio: Audio) -> None:
-        self._snr = speech_in(audio).snr
+        self._audio = audio
         self._harmonics = Harmonics.of(np.pad(audio, (0, FRAME)))
 
     def fingerprint(self) -> bytes:
@@ -32,8 +32,9 @@ class Fingerprinter:
     def repeats(self, fingerprints: Sequence[bytes]) -> bool:
         if not (stored := list(dict.fromkeys(fingerprints))):
             return False
-        matches, closest = syllables.Syllables(self._harmonics).search(History.of(stored))
+        with cores.turn:
+            matches, closest = syllables.Syllables(self._harmonics).search(History.of(stored))
         wholes = [Moments.unpack(stored[index]) for index in closest[:_COMPARED_WHOLE]]
         return matches.evidence() > syllables.THRESHOLD or whole.is_copy(
-            self._harmonics, wholes, self._snr
+            self._harmonics, wholes, self._audio
         )

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from portero.codecs.audio import Decibels
+from portero.codecs.audio import Audio
+from portero.engines.activity import speech_in
 from portero.engines.freshness.fingerprint import Moments
 from portero.engines.freshness.harmonics import BAND, Harmonics, sampled
 from portero.engines.freshness.products import products
@@ -24,9 +25,9 @@ _PARTS, _WORST = 6, 4
 _ASIDE = 5  # frames
 
 
-def is_copy(harmonics: Harmonics, stored: Sequence[Moments], snr: Decibels) -> bool:
-    same = float(np.interp(snr, _SNRS, _SAME))
-    return any(each > same for each in likenesses(harmonics, stored))
+def is_copy(harmonics: Harmonics, stored: Sequence[Moments], audio: Audio) -> bool:
+    best = max(likenesses(harmonics, stored), default=0)
+    return best > min(_SAME) and best > float(np.interp(speech_in(audio).snr, _SNRS, _SAME))
 
 
 def likenesses(harmonics: Harmonics, stored: Sequence[Moments]) -> Iterator[float]:
