@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
 from portero.accounts.account import Account
@@ -92,9 +92,6 @@ class Conversation:
     @classmethod
     def of_call(cls, services: Services, info: CallInfo, draw: Draw = draw_secretly) -> Self:
         settings = services.settings
-        if info.account:
-            number = services.repository.number_of(info.account, settings.dialogue)
-            info = replace(info, account=number)
         route = settings.route_for(info.dialled)
         purpose = info.purpose or route.purpose or ("verify" if info.account else None)
         route = route.model_copy(
@@ -113,10 +110,12 @@ class Conversation:
     def start(self) -> Iterator[Output]:
         self._progress.started = self._services.repository.clock()
         self._services.cohort.refresh()
-        account = self.info.account or self._services.repository.tied_to(
-            self.info.caller, self._services.settings.dialogue.country
-        )
-        self._looked_up = {account} - {self.info.account}
+        repository, rules = self._services.repository, self._services.settings.dialogue
+        if self.info.account:
+            account = repository.number_of(self.info.account, rules)
+        else:
+            account = repository.tied_to(self.info.caller, rules.country)
+            self._looked_up = {account}
         self._note_before(account)
         yield Pause(self._authenticator.accounts.delay())
         yield from self._run(Found(account) if account else Signal.DONE, None)

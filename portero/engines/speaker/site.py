@@ -44,13 +44,16 @@ class ThresholdReport:
     """Its 95% interval, from resampling the voices. With too few trials, it is 0 to 1."""
 
     def __str__(self) -> str:
+        cosine = f"a cosine of {self.threshold:.2f} ({self.verifier})"
+        if not self.trials:
+            return f"{cosine}, from the prior; the site measures its own once more callers enrol"
         rate = (
             f"about {self.false_accept_rate:.2%} false accepts ({self.low:.3%} to {self.high:.2%})"
             if self.voices >= _FEWEST_TO_ESTIMATE
             else f"too few to check the {self.false_accept_rate:.2%} false accepts that it aims at"
         )
         return (
-            f"a cosine of {self.threshold:.2f} ({self.verifier}), {self.measured:.0%} of it"
+            f"{cosine}, {self.measured:.0%} of it"
             f" measured on {self.trials} trials of {self.voices} voices: {rate}"
         )
 
