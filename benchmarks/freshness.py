@@ -14,7 +14,7 @@ import numpy as np
 
 from portero.accounts.call_accounts import FINGERPRINTS
 from portero.codecs.audio import Audio, at_level
-from portero.engines.freshness import Fingerprinter
+from portero.engines.freshness import Fingerprinter, is_fresh
 from portero.evaluation.conditions import coloured, in_babble, room
 from portero.evaluation.manifest import Recording
 from training import reuse
@@ -73,20 +73,21 @@ class Bench:
             sizes = {"all": others, "half": others[::2], "five": others[:: -(-len(others) // 5)]}
             for size, some in sizes.items():
                 if size == "all" or corpus == "fsdd":
-                    refused = any(heard[index].repeats(some) for index in attempt)
+                    refused = not is_fresh([heard[index].reuse(some) for index in attempt])
                     self.refused[f"Honest attempts, {corpus}, {size} of the takes"].append(refused)
 
     def _reordered(
         self, corpus: str, said: Sequence[reuse.Said], history: list[bytes], line: str, change: str
     ) -> None:
         speed, words = reuse.speed(self._rng), reuse.reordered(said, 11, self._rng)
-        pin, answer = (
-            self._is_known(_CHANGES[change](reuse.spliced(some, self._rng), speed), line, history)
+        audios = (
+            _CHANGES[change](reuse.spliced(some, self._rng), speed)
             for some in (words[: reuse.PIN], words[reuse.PIN :])
         )
+        found = [Fingerprinter(reuse.through(line, each)).reuse(history) for each in audios]
         for group in ("all", f"in {corpus}", f"through {line}", change):
-            self.refused[f"Five old digits, {group}"].append(answer)
-            self.refused[f"A PIN and five digits, all old, {group}"].append(pin or answer)
+            self.refused[f"Five old digits, {group}"].append(not is_fresh(found[1:]))
+            self.refused[f"A PIN and five digits, all old, {group}"].append(not is_fresh(found))
 
     def _harder(self, said: Sequence[reuse.Said], history: list[bytes]) -> None:
         rng = self._rng

@@ -6,7 +6,7 @@ import pytest
 
 from portero.codecs.audio import RATE, at_level, silence
 from portero.codecs.files import read
-from portero.engines.freshness import Fingerprinter
+from portero.engines.freshness import Fingerprinter, is_fresh
 from portero.evaluation.conditions import coloured, room
 from portero.languages.language import SHIPPED, language
 from portero.simulation.audio import AudioRunner
@@ -89,6 +89,23 @@ def test_a_playback_is_known_through_a_loudspeaker(say, earlier_calls, speaker):
     rng = np.random.default_rng(0)
     played = at_level(room(coloured(np.pad(say(speaker, PIN, 0), 777), rng), rng), -30)
     assert Fingerprinter(through("gsm", played)).repeats(earlier_calls(speaker))
+
+
+def test_a_pin_and_digits_that_are_each_too_faint_to_know_are_known_together(cut):
+    heard = fingerprints(
+        through("gsm", cut("theo", digits, [take] * len(digits)))
+        for take in range(10)
+        for digits in (PIN, "3569")
+    )
+
+    def attempt(first):
+        said = (cut("theo", text, range(first, first + len(text))) for text in (PIN, "91740"))
+        return [Fingerprinter(through("amr-4.75", each)).reuse(heard) for each in said]
+
+    old = attempt(1)
+    assert all(is_fresh([each]) for each in old)
+    assert not is_fresh(old)
+    assert is_fresh(attempt(20))
 
 
 def test_digits_that_are_stored_many_times_over_are_still_known(cut):

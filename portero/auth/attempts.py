@@ -64,7 +64,7 @@ class Attempts:
             if unspoken
             else None,
             pin=self._voice.stats_of(pin, enrolment) if pin else None,
-            fresh=pin is None or _is_fresh(pin, enrolment),
+            reuse=(_reuse(pin, enrolment),) if pin else (),
         )
         penalty = self._verdict(attempt, enrolment).penalty
         if earlier:
@@ -90,9 +90,9 @@ class Attempts:
         assert attempt
         enrolment = self.enrolment_of(attempt.record)
         if is_answer:
-            fresh = attempt.fresh and _is_fresh(evidence, enrolment, attempt.remembered)
+            reuse = (*attempt.reuse, _reuse(evidence, enrolment, attempt.remembered))
             stats = self._voice.stats_of(evidence, enrolment)
-            attempt = attempt.but(answers=(*attempt.answers, stats), fresh=fresh)
+            attempt = attempt.but(answers=(*attempt.answers, stats), reuse=reuse)
         late = self._repository.clock() > attempt.opened + ATTEMPT_LIFE
         listed = self._watchlist and self._watchlist.listed(attempt.speech)
         obstacles = [Reason.EXPIRED] * late + [Reason.WATCHLISTED] * bool(listed)
@@ -202,6 +202,6 @@ def _utterance_score(pin: Evidence, enrolment: Enrolment | None) -> float | None
     )
 
 
-def _is_fresh(evidence: Evidence, enrolment: Enrolment | None, own_pin: bytes = b"") -> bool:
+def _reuse(evidence: Evidence, enrolment: Enrolment | None, own_pin: bytes = b"") -> float:
     heard = (*enrolment.first_fingerprints, *enrolment.fingerprints) if enrolment else ()
-    return not evidence.freshness.repeats([each for each in heard if each != own_pin])
+    return evidence.freshness.reuse([each for each in heard if each != own_pin])

@@ -9,6 +9,7 @@ from portero.accounts.account import Purpose
 from portero.accounts.call_accounts import AttemptRecord, Penalty
 from portero.accounts.record import Details, Record
 from portero.auth.outline import OutlineEntry
+from portero.engines.freshness import is_fresh
 from portero.engines.speaker.voiceprint import SpeakerStats
 
 
@@ -33,12 +34,17 @@ class Attempt(Record):
     utterance_score: float | None
     pin: Stats | None
     answers: tuple[Stats, ...] = ()
-    fresh: bool = True
+    reuse: tuple[float, ...] = ()
+    """For each utterance, the evidence that it has been heard before."""
     remembered: bytes = b""
     """The PIN's fingerprint, if the account has been given it already."""
     pin_withdrawn: bool = False
     least_penalty: Penalty = Penalty.NONE
     """That of any PIN which was withdrawn. Only a grant lifts it."""
+
+    @property
+    def fresh(self) -> bool:
+        return is_fresh(self.reuse)
 
     @property
     def speech(self) -> list[SpeakerStats]:

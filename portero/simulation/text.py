@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,8 +80,9 @@ class _Label:
     def fingerprint(self) -> bytes:
         return self.label
 
-    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
-        return not set(self.label.split()).isdisjoint(b" ".join(fingerprints).split())
+    def reuse(self, fingerprints: Sequence[bytes]) -> float:
+        is_new = set(self.label.split()).isdisjoint(b" ".join(fingerprints).split())
+        return -math.inf if is_new else math.inf
 
 
 @functools.lru_cache(1000)

@@ -8,6 +8,8 @@ the spectrum's envelope, which is what tells one word from another.
 order and at another speed, and `whole` finds faint copies of a whole utterance.
 """
 
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +21,7 @@ from portero.engines.freshness.fingerprint import History, Moments, pack
 from portero.engines.freshness.harmonics import Harmonics
 
 _COMPARED_WHOLE = 10  # stored utterances: those that hold most of this one's syllables
+_TOGETHER = -5.5  # on the tuning speakers, it refuses one honest attempt in a thousand
 
 
 class Fingerprinter:
@@ -29,12 +32,26 @@ class Fingerprinter:
     def fingerprint(self) -> bytes:
         return pack(self._harmonics)
 
-    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
+    def reuse(self, fingerprints: Sequence[bytes]) -> float:
+        """The evidence that it repeats any of them. Infinite if that alone is enough."""
         if not (stored := list(dict.fromkeys(fingerprints))):
-            return False
+            return -math.inf
         with cores.turn:
             matches, closest = syllables.Syllables(self._harmonics).search(History.of(stored))
         wholes = [Moments.unpack(stored[index]) for index in closest[:_COMPARED_WHOLE]]
-        return matches.evidence() > syllables.THRESHOLD or whole.is_copy(
-            self._harmonics, wholes, self._audio
-        )
+        evidence = matches.evidence()
+        if evidence > syllables.THRESHOLD or whole.is_copy(self._harmonics, wholes, self._audio):
+            return math.inf
+        return evidence + matches.allowance
+
+    def repeats(self, fingerprints: Sequence[bytes]) -> bool:
+        return not is_fresh([self.reuse(fingerprints)])
+
+
+def is_fresh(reuse: Sequence[float]) -> bool:
+    """Of an attempt, from the `reuse` of each of its utterances in order.
+
+    An owner may say one utterance much as before, but seldom two. A thief's are all old.
+    """
+    totals = list(itertools.accumulate(reuse))
+    return math.inf not in reuse and not any(total > _TOGETHER for total in totals[1:])

@@ -33,6 +33,7 @@ _STRAY = 3  # log odds: the cost of needing another change of pitch than the oth
 _BEST_RIVALS = 0.33  # so that a syllable which is stored several times cannot hide behind itself
 
 _FEWEST_SYLLABLES, _MOST_SYLLABLES, _CANDIDATES = 4, 16, 14
+_USUAL_SYLLABLES = 5
 _PITCHES = np.exp(np.linspace(-0.056, 0.056, 17))
 _UNCHANGED = len(_PITCHES) // 2
 _TEMPOS, _SHIFTS = np.repeat([0.95, 1, 1.05], 3), np.tile([-1, 0, 1], 3)
@@ -61,6 +62,11 @@ class Matches:
         log_odds = (self.cues @ weights + bias - _STRAY * strays).max(axis=2)
         missing = max(_FEWEST_SYLLABLES - len(self.cues), 0)  # these count as new
         return float(np.logaddexp(log_odds, _FLOOR).sum(axis=1).max()) + missing * _FLOOR
+
+    @property
+    def allowance(self) -> float:
+        """For a sum over utterances: each syllable lowers the evidence, even a faint old one."""
+        return max(len(self.cues), _FEWEST_SYLLABLES) - _USUAL_SYLLABLES
 
 
 class Syllables:
