@@ -140,6 +140,16 @@ class CallAccounts:
 
         return self._write(count)
 
+    def remember(self, attempt: AttemptRecord, fingerprint: bytes) -> None:
+        """Keep it at once, so that a parallel call cannot use the same audio."""
+
+        def keep(transaction: Transaction) -> None:
+            if account := _unchanged(transaction, attempt):
+                enrolment = _remembering(account, [fingerprint])
+                transaction.save(account, account.but(enrolment=enrolment))
+
+        self._write(keep)
+
     def grant(
         self,
         attempt: AttemptRecord,
