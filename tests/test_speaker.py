@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,7 @@ from portero.codecs.audio import silence
 from portero.engines import hub
 from portero.engines.activity import speech_in
 from portero.engines.speaker import campp
+from portero.engines.speaker.campp_graph import network_graph
 from portero.engines.speaker.voiceprint import (
     MOST_OCCASIONS,
     Occasion,
@@ -185,6 +187,17 @@ def test_the_rebuilt_network_gives_what_the_published_one_does(neural, say):
 def test_eight_bits_change_an_embedding_very_little(neural, say, man):
     audio, model = speech_in(say(man, PIN, 0, "gsm")).whole, campp.MODEL.fetch()
     assert campp.Network(model)(audio) @ ExactNetwork(model)(audio) > 0.993
+
+
+def test_no_sum_overflows_on_a_processor_without_vnni(neural):
+    """It adds the products of two neighbouring channels in 16 bits."""
+    graph = onnx.load_from_string(
+        network_graph(campp.MODEL.fetch(), campp.ADAPTER, campp.ACTIVATIONS)
+    ).graph
+    arrays = (onnx.numpy_helper.to_array(each) for each in graph.initializer)
+    weights = [each.astype(int) for each in arrays if each.dtype == np.int8 and each.ndim == 4]
+    assert len(weights) == 119
+    assert max(np.abs(each[:, ::2] + each[:, 1::2]).max() for each in weights) * 255 < 2**15
 
 
 def test_the_adapter_brings_a_voice_in_babble_closer_to_itself(neural, say):

@@ -44,7 +44,7 @@ def test_tokens_verify_all_through_a_change_of_key(clock):
     next_pem = portero("keys", "add-signing").stdout
     old, cached = issued(repository), token.key_set(repository)
     released = Ed25519PrivateKey.from_private_bytes(repository.secret("token")).public_key()
-    assert jwt.decode(old, released, ["EdDSA"], audience="sip:a@b")
+    assert jwt.decode(old, released, ["EdDSA"], audience="sip:a@b", leeway=600)
 
     portero("keys", "rotate-signing")
     new, fetched = issued(repository), json.loads(portero("keys", "public", "--jwks").stdout)

@@ -27,12 +27,8 @@ class Attempts:
         voice: VoiceCheck,
         progress: Progress,
     ) -> None:
-        self._repository, self._watchlist, self._accounts = (
-            services.repository,
-            services.watchlist,
-            accounts,
-        )
-        self._voice, self._progress = voice, progress
+        self._repository, self._watchlist = services.repository, services.watchlist
+        self._accounts, self._voice, self._progress = accounts, voice, progress
 
     def open(self, number: str, evidence: Evidence | None, keyed_pin: str = "") -> None:
         """`evidence` is of the PIN, unless that was keyed or a reset code stands in for it."""
@@ -54,15 +50,15 @@ class Attempts:
         pin = None if has_code else evidence
         account, now = transaction.account(number), transaction.now
         enrolment = account.live_enrolment(now) if account else None
-        unspoken = has_code or bool(enrolment and enrolment.pin.matches(keyed_pin))
+        if pin:
+            score = _utterance_score(pin, enrolment)
+        else:
+            holds = has_code or (enrolment and enrolment.pin.matches(keyed_pin))
+            score = PIN_NOT_ASKED if holds else None
         attempt = Attempt(
             record=AttemptRecord(account=number, pin=enrolment and enrolment.pin),
             opened=earlier.opened if earlier else now,
-            utterance_score=_utterance_score(pin, enrolment)
-            if pin
-            else PIN_NOT_ASKED
-            if unspoken
-            else None,
+            utterance_score=score,
             pin=self._voice.stats_of(pin, enrolment) if pin else None,
             reuse=(_reuse(pin, enrolment),) if pin else (),
         )

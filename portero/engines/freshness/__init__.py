@@ -5,7 +5,8 @@ moment to moment, survives codecs, noise and rooms, so that is what a fingerprin
 the spectrum's envelope, which is what tells one word from another.
 
 `harmonics` analyses an utterance, and `fingerprint` packs it. `syllables` finds old digits in any
-order and at another speed, and `whole` finds faint copies of a whole utterance.
+order and at another speed, and `whole` finds faint copies of a whole utterance. `is_fresh` judges
+an attempt by all its utterances.
 """
 
 import itertools

@@ -18,14 +18,13 @@ from portero.engines.spectra import moving_max
 
 BINS = BAND[::2]
 """The bins that both formats keep."""
-SPACING = 1 << 17
-"""More frames than a fingerprint can span."""
 
 _FORMAT_1 = np.dtype([("frame", "<u2"), ("bits", "u1", len(BAND) // 8)])
 _FORMAT_2 = np.dtype([("step", "u1"), ("bits", "u1", len(BINS) // 8)])
 _MARK = b"\x02"
 _MOMENTS, _APART = 112, 2
 _UNDER_SYLLABLE, _UNDER_PEAK = 5, 7  # nats
+_GAP = 100  # frames between two utterances of a history
 
 
 def pack(harmonics: Harmonics) -> bytes:
@@ -60,7 +59,9 @@ class History:
     """The moments of many fingerprints, still packed."""
 
     frames: NDArray[np.int_]
-    """On one time line, where `frames // SPACING` says which utterance a moment is from."""
+    """On one time line."""
+    utterances: NDArray[np.int_]
+    """The number of the fingerprint that each is from."""
     bits: NDArray[np.uint64]
     """One for each of `BINS`."""
 
@@ -68,13 +69,10 @@ class History:
     def of(cls, fingerprints: Sequence[bytes]) -> Self:
         parts = [_in_format_2(each) for each in fingerprints]
         moments = np.frombuffer(b"".join(parts), _FORMAT_2)
-        counts = np.array([len(part) for part in parts]) // _FORMAT_2.itemsize
-        frames = np.cumsum(moments["step"], dtype=int)
-        starts = SPACING * np.arange(len(parts)) - frames.take(
-            np.cumsum(counts) - counts, mode="clip"
-        )
-        bits = moments["bits"].view(np.uint64)[:, 0].copy()
-        return cls(frames + np.repeat(starts, counts), bits)
+        counts = [len(part) // _FORMAT_2.itemsize for part in parts]
+        utterances = np.repeat(np.arange(len(parts)), counts)
+        frames = np.cumsum(moments["step"], dtype=int) + _GAP * utterances
+        return cls(frames, utterances, moments["bits"].view(np.uint64)[:, 0].copy())
 
     def near(
         self, frames: NDArray[np.int_], within: int

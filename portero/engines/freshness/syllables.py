@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from portero.engines.freshness.fingerprint import BINS, SPACING, History
+from portero.engines.freshness.fingerprint import BINS, History
 from portero.engines.freshness.harmonics import Harmonics, sampled
 from portero.engines.freshness.products import products
 from portero.engines.spectra import Floats, moving_max, moving_mean
@@ -90,7 +90,7 @@ class Syllables:
         found = np.argpartition(-peaks, count - 1)[:, :count]
         shifts = _ROUGH_SHIFTS[np.take_along_axis(shifted, found[:, None], 2).argmax(axis=1)]
         unchanged = rough[:, :, _ROUGH_PITCHES.index(_UNCHANGED)].max(axis=1)
-        utterances = heard.frames[anchors] // SPACING
+        utterances = heard.utterances[anchors]
         starts = np.flatnonzero(np.diff(utterances, prepend=-1))
         held = np.maximum.reduceat(unchanged, starts, axis=1).sum(axis=0)
         return self._matches(heard, anchors[found], shifts), utterances[starts[np.argsort(-held)]]
@@ -131,7 +131,7 @@ class Syllables:
         pitch_error = (along(path).max(axis=3).sum(axis=2) - total) / count
         pitch_error = np.log((pitch_error + 0.005) / np.maximum(likeness, 0.001))
         # Among few utterances, a new take too can stand out, for want of rivals.
-        scarcity = 1 / (heard.frames[-1] // SPACING + 1)
+        scarcity = 1 / (heard.utterances[-1] + 1)
         cues = likeness, rivals, out_of_step, pitch_error, np.log(count), scarcity
         return Matches(np.stack(np.broadcast_arrays(*cues), axis=2), pitch)
 

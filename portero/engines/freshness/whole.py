@@ -46,9 +46,8 @@ def _likeness(agreement: Floats, frames: NDArray[np.int_], loudness: Floats) -> 
     """`agreement` has a row for each stored moment, and a column for each of our frames."""
     (count, length), span = agreement.shape, int(frames[-1])
     aligned = np.zeros((count, length + span), np.float32)
-    sliding_window_view(aligned, length, axis=1, writeable=True)[range(count), span - frames] = (
-        agreement
-    )
+    places = sliding_window_view(aligned, length, axis=1, writeable=True)
+    places[range(count), span - frames] = agreement
     # An honest take can match an old one in a digit or two, or at a steady pitch. A copy
     # matches all the way through, and less well when it is out of step.
     at = int(aligned.sum(axis=0).argmax())
