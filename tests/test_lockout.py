@@ -1,5 +1,6 @@
 """Attempts: how they are counted and settled, and who can lock whom out."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -96,15 +97,22 @@ def test_the_right_pin_in_the_wrong_voice_raises_an_alert_that_a_grant_does_not_
         assert [entry.event for entry in site.repository.trail("1001")].count("alert") == 1
 
 
-def test_one_recording_of_the_pin_does_not_pass_in_two_calls_at_once():
+@pytest.mark.parametrize("pins", [1, 2], ids=["said once", "said again"])
+def test_one_recording_of_the_pin_does_not_pass_in_two_calls_at_once(pins):
+    asked = itertools.count(1)
+
+    def after_the_last_pin(ask):
+        return at_the_digits(ask) and next(asked) == pins
+
     def thief():
         steps = f"{TO_THE_PIN}, {{say: {PIN}, manner: replayed}}, repeat"
         assert play(site, steps, "denied").details["reason"] == "replay"
 
     with runner() as site:
-        meanwhile(site, at_the_digits, thief, GET_IN)
+        said = ", correct, ".join([f"say: {PIN}"] * pins)
+        meanwhile(site, after_the_last_pin, thief, f"{TO_THE_PIN}, {said}, repeat")
         assert len(entries(site, "granted")) == len(entries(site, "denied")) == 1
-        assert len(site.repository.existing("1001").enrolment.fingerprints) == 2
+        assert len(site.repository.existing("1001").enrolment.fingerprints) == pins + 1
 
 
 def test_a_strangers_attempts_do_not_push_the_owners_utterances_out():

@@ -1,10 +1,12 @@
 """A program uses `portero.Portero`, with no server."""
 
 import json
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import jwt
 import numpy as np
@@ -36,6 +38,13 @@ def site(speak):
         site.accounts.add("1001")
         assert converse(site.enrol("1001", pin=PIN, consent="terms-1"), speak) == "enrolled"
         yield site
+
+
+@pytest.fixture
+def same_digits(monkeypatch):
+    """Or which digits a conversation gets would depend on the order of the threads."""
+    drawing = SimpleNamespace(SystemRandom=lambda: random.Random(0))
+    monkeypatch.setattr("portero.dialogs.state.secrets", drawing)
 
 
 def converse(talk, speak, voice="alto", pins=(PIN,) * 3):
@@ -147,7 +156,9 @@ def test_a_conversation_that_is_left_is_settled_as_a_hang_up_and_later_forgotten
     assert not list(site._repository.vault.sealed("conversation"))
 
 
-def test_threads_share_one_portero_and_two_answers_to_one_question_count_once(site, speak):
+def test_threads_share_one_portero_and_two_answers_to_one_question_count_once(
+    site, speak, same_digits
+):
     def enrol_and_verify(number):
         own = Splicer(language("en"), Path(), seed=int(number))
         site.accounts.add(number)
@@ -163,7 +174,7 @@ def test_threads_share_one_portero_and_two_answers_to_one_question_count_once(si
     assert [each.event for each in site.accounts.audit("1001")].count("attempt") == 1
 
 
-def test_one_recording_sent_in_two_conversations_at_once_passes_in_one(site, speak):
+def test_one_recording_sent_in_two_conversations_at_once_passes_in_one(site, speak, same_digits):
     talks, recording = [site.verify("1001") for _ in range(2)], (speak(PIN, "alto"), RATE)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda talk: talk.answer(recording), talks))

@@ -114,13 +114,8 @@ class CallAccounts:
 
         return self._write(keep)
 
-    def begin(
-        self, attempt: AttemptRecord, *, counts: bool, fingerprints: Sequence[bytes] = ()
-    ) -> AttemptRecord:
-        """Count an attempt at its start, so that hanging up or parallel calls gain nothing.
-
-        The fingerprints are kept at once, so that a parallel call cannot use the same audio.
-        """
+    def begin(self, attempt: AttemptRecord, *, counts: bool) -> AttemptRecord:
+        """Count an attempt at its start, so that hanging up or parallel calls gain nothing."""
 
         def count(transaction: Transaction) -> AttemptRecord:
             now, account = transaction.now, transaction.account(attempt.account)
@@ -134,8 +129,7 @@ class CallAccounts:
             if not counts:
                 return attempt
             counted = account.lockout.counting(now)
-            enrolment = _remembering(account, fingerprints)
-            transaction.save(account, account.but(enrolment=enrolment, lockout=counted))
+            transaction.save(account, account.but(lockout=counted))
             return attempt.but(counted=counted)
 
         return self._write(count)

@@ -67,12 +67,13 @@ class Attempts:
             penalty_so_far = self._verdict(earlier, enrolment).penalty
             attempt = attempt.but(least_penalty=max(earlier.least_penalty, penalty_so_far))
         if earlier and earlier.record.counted:
-            return attempt.but(record=earlier.record)
-        own = [pin.freshness.fingerprint()] if pin and penalty in _MAY_BE_OWNER else []
-        # A stranger's attempt is not counted even for a moment, or it could hold a lock on.
-        counts = penalty is not Penalty.NONE
-        record = self._accounts.begin(attempt.record, counts=counts, fingerprints=own)
-        return attempt.but(record=record, remembered=own[0] if own and record.counted else b"")
+            record = earlier.record
+        else:  # a stranger's attempt is not counted even for a moment, or it could hold a lock on
+            record = self._accounts.begin(attempt.record, counts=penalty is not Penalty.NONE)
+        if pin and record.counted and penalty in _MAY_BE_OWNER:
+            attempt = attempt.but(remembered=pin.freshness.fingerprint())
+            self._accounts.remember(record, attempt.remembered)
+        return attempt.but(record=record)
 
     def verify(self, task: Verify, evidence: Evidence) -> Signal:
         """Short of a grant, the caller is asked for all the digits there are, whatever is wrong.
