@@ -95,8 +95,8 @@ class Attempts:
         obstacles = [Reason.EXPIRED] * late + [Reason.WATCHLISTED] * bool(listed)
         verdict = self._verdict(attempt, enrolment, *obstacles)
         progress.attempt, progress.details = attempt, self._details(attempt, enrolment, verdict)
-        if verdict.granted and task.enough:
-            if (refusal := self._grant(attempt)) is None:
+        if enrolment and verdict.granted and task.enough:
+            if (refusal := self._grant(attempt, enrolment)) is None:
                 return Signal.GRANTED
             progress.attempt = attempt = attempt.but(record=attempt.record.but(obstacle=refusal))
             progress.details["reason"] = refusal
@@ -129,9 +129,7 @@ class Attempts:
         if enrolment is None:
             obstacles = obstacles or [Reason.ACCOUNT_CHANGED]
         elif attempt.speech:
-            scores = self._voice.score(
-                record.account, enrolment.voiceprint, attempt.pin, attempt.answers
-            )
+            scores = self._voice.score(record.account, enrolment, attempt.pin, attempt.answers)
         return decide(
             attempt.utterance_score,
             scores,
@@ -152,14 +150,17 @@ class Attempts:
             "other_phone": caller != enrolment.caller if caller and enrolment.caller else None,
         }
 
-    def _grant(self, attempt: Attempt) -> str | None:
+    def _grant(self, attempt: Attempt, enrolment: Enrolment) -> str | None:
         progress, code = self._progress, self._progress.codes.get("occasion")
 
         def revise(voiceprint: bytes) -> bytes:
             if code:
                 return self._voice.with_occasion(voiceprint, attempt.speech)
             return self._voice.after_grant(
-                attempt.record.account, voiceprint, attempt.pin, attempt.answers
+                attempt.record.account,
+                enrolment.but(voiceprint=voiceprint),
+                attempt.pin,
+                attempt.answers,
             )
 
         refusal = self._accounts.grant(

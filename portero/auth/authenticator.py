@@ -85,7 +85,7 @@ class Authenticator:
             same = self.voice.is_like_earlier(take, progress.takes)
         elif enrolment := self.attempts.enrolment_of(granted):
             take = self.voice.stats_of(evidence, enrolment)
-            same = self.voice.is_like_owner(granted.account, enrolment.voiceprint, take)
+            same = self.voice.is_like_owner(granted.account, enrolment, take)
         else:
             same = True  # the account has changed, so the new PIN will be refused at the end
         if same:
@@ -119,7 +119,7 @@ class Authenticator:
         enrolment = self.attempts.enrolment_of(granted)
         return (
             enrolment is not None
-            and self.voice.may_change_pin(granted.account, enrolment.voiceprint, progress.takes)
+            and self.voice.may_change_pin(granted.account, enrolment, progress.takes)
             and self.accounts.change_pin(
                 granted, pin, progress.codes.get("reset"), progress.fingerprints
             )

@@ -1,4 +1,4 @@
-"""All that a conversation asks of the speaker verifier. Voiceprints come and go as stored bytes."""
+"""All that a conversation asks of the speaker verifier."""
 
 import logging
 from collections.abc import Sequence
@@ -21,8 +21,7 @@ _ALIKE = 0.7  # of the lowest threshold: two short takes score less than a voice
 class VoiceCheck:
     def __init__(self, services: Services) -> None:
         self._verifier, self._cohort = services.verifier, services.cohort
-        self._repository, self._settings = services.repository, services.settings.decision
-        self._languages: dict[str, str] = {}
+        self._settings = services.settings.decision
         self.cohort_used: dict[str, bytes] = {}
         """What each account's scores needed of the site's cohort. A recording keeps it."""
 
@@ -35,10 +34,14 @@ class VoiceCheck:
         return evidence.stats
 
     def score(
-        self, account: str, stored: bytes, pin: SpeakerStats | None, answers: Sequence[SpeakerStats]
+        self,
+        account: str,
+        enrolment: Enrolment,
+        pin: SpeakerStats | None,
+        answers: Sequence[SpeakerStats],
     ) -> VoiceScores | None:
         """None if the voiceprint needs a verifier that this host lacks."""
-        voiceprint = Voiceprint.load(stored)
+        voiceprint = Voiceprint.load(enrolment.voiceprint)
         if not self._verifier.can_check(voiceprint):
             log.error(
                 "account %s needs the models %s, and this host lacks one; see `portero doctor`",
@@ -46,20 +49,23 @@ class VoiceCheck:
                 ", ".join(voiceprint.models.values()),
             )
             return None
-        return self._score(account, voiceprint, pin, answers)
+        return self._score(self._claim(voiceprint, account, enrolment.language), pin, answers)
 
     def after_grant(
-        self, account: str, stored: bytes, pin: SpeakerStats | None, answers: Sequence[SpeakerStats]
+        self,
+        account: str,
+        enrolment: Enrolment,
+        pin: SpeakerStats | None,
+        answers: Sequence[SpeakerStats],
     ) -> bytes:
         """To bound drift, a voiceprint learns only what its enrolment alone is sure of.
 
         If this host has a verifier that the voiceprint lacks, the attempt enrols it with that.
         """
-        voiceprint, said = Voiceprint.load(stored), [pin, *answers] if pin else answers
-        enrolled = replace(voiceprint, learnt={})
-        if not (
-            self._settings.learning and self._score(account, enrolled, pin, answers).is_confident
-        ):
+        stored, said = enrolment.voiceprint, [pin, *answers] if pin else answers
+        voiceprint = Voiceprint.load(stored)
+        enrolled = self._claim(replace(voiceprint, learnt={}), account, enrolment.language)
+        if not (self._settings.learning and self._score(enrolled, pin, answers).is_confident):
             return stored
         measured = pooled(said).summaries.keys() & set(self._verifier.names)
         if measured > voiceprint.models.keys():
@@ -78,34 +84,29 @@ class VoiceCheck:
         claim = self._verifier.claim(self._verifier.enrol(*earlier))
         return claim.score(take) >= _ALIKE * claim.backend.calibration.floor
 
-    def is_like_owner(self, account: str, stored: bytes, take: SpeakerStats) -> bool:
-        return self._claim(account, Voiceprint.load(stored)).llr(take) >= _UNLIKE
+    def is_like_owner(self, account: str, enrolment: Enrolment, take: SpeakerStats) -> bool:
+        return self._owner(account, enrolment).llr(take) >= _UNLIKE
 
-    def may_change_pin(self, account: str, stored: bytes, takes: Sequence[SpeakerStats]) -> bool:
+    def may_change_pin(
+        self, account: str, enrolment: Enrolment, takes: Sequence[SpeakerStats]
+    ) -> bool:
         """Whether the new PIN was said by the caller who was just verified."""
-        return self._claim(account, Voiceprint.load(stored)).llr(pooled(takes)) >= LEAST_FOR_DIGITS
+        return self._owner(account, enrolment).llr(pooled(takes)) >= LEAST_FOR_DIGITS
 
     def compare(self, first: SpeakerStats, second: SpeakerStats) -> VoiceScores:
         """As if the first had enrolled at this site, and the second had called."""
-        return self._score("", self._verifier.enrol(first), second, [])
+        claim = self._claim(self._verifier.enrol(first), "", self._cohort.sample.site.language)
+        return self._score(claim, second, [])
 
     def _score(
-        self,
-        account: str,
-        voiceprint: Voiceprint,
-        pin: SpeakerStats | None,
-        answers: Sequence[SpeakerStats],
+        self, claim: Claim, pin: SpeakerStats | None, answers: Sequence[SpeakerStats]
     ) -> VoiceScores:
-        return score_voice(
-            self._claim(account, voiceprint), pin, answers, self._settings.false_accept_rate
-        )
+        return score_voice(claim, pin, answers, self._settings.false_accept_rate)
 
-    def _claim(self, account: str, voiceprint: Voiceprint) -> Claim:
-        site = self._cohort.sample.site
-        if account not in self._languages:
-            found = self._repository.account(account) if account else None
-            enrolment = found.enrolment if found else None
-            self._languages[account] = enrolment.language if enrolment else site.language
-        claim = self._verifier.claim(voiceprint, site, account, self._languages[account])
+    def _owner(self, account: str, enrolment: Enrolment) -> Claim:
+        return self._claim(Voiceprint.load(enrolment.voiceprint), account, enrolment.language)
+
+    def _claim(self, voiceprint: Voiceprint, account: str, language: str) -> Claim:
+        claim = self._verifier.claim(voiceprint, self._cohort.sample.site, account, language)
         self.cohort_used.setdefault(key_of(account, claim.model), claim.normalisation.dump())
         return claim
