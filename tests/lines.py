@@ -21,9 +21,9 @@ from portero.config.sip import SipSettings
 from portero.ivr.keypad import Keypad
 from portero.ivr.lines.line import Hold, HungUp, Key
 from portero.ivr.lines.sip.addresses import free_ports
-from portero.ivr.lines.sip.capacity import Capacity
 from portero.ivr.lines.sip.inbound import InboundLine
-from portero.ivr.lines.sip.pool import WorkerPool
+from portero.ivr.lines.sip.listener import SipListener
+from portero.ivr.lines.sip.sip_line import SipLine
 from portero.simulation.load.phone import Phone, bound, response_to
 from tests.support import available, eventually, program
 
@@ -79,15 +79,16 @@ class Lines:
             program("kamailio")
         self.address = f"127.0.0.1:{free_ports(1)[0]}"
         self.settings = SipSettings(listen=self.address, kamailio=kamailio, **settings)
-        self.pool = WorkerPool(self.settings, "", Capacity(), self._serve)
+        self.listener = SipListener(self.settings, b"", self._serve)
+        self._running = self.listener.running()
         self._answered = queue.SimpleQueue()
 
     def __enter__(self):
-        self.pool.start()
+        self._running.__enter__()
         return self
 
     def __exit__(self, *_):
-        self.pool.stop()
+        self._running.__exit__(None, None, None)
 
     def answered(self):
         return self._answered.get(timeout=20)
@@ -103,10 +104,10 @@ class Lines:
             phone.close()
         eventually(lambda: answered.ending is not None)
 
-    def _serve(self, line):
-        while invite := line.answer():
+    def _serve(self, sock, invite, dial):
+        with SipLine(sock) as line:
             self._answered.put(call := Answered(invite))
-            inbound = InboundLine(line, self.pool.dialler, invite.caller)
+            inbound = InboundLine(line, dial, invite.caller)
             line.play(tone(GREETING_PITCH, 30))
             with suppress(HungUp):
                 while call.goes_on:
@@ -119,8 +120,7 @@ class Lines:
                             call.hear(frame)
                 line.stop_playback()
                 call.transferred = call.handover and inbound.transfer(call.handover)
-            line.hang_up()
-            call.ending = line.ending
+        call.ending = line.ending
 
 
 def talk(phone, audio):

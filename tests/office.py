@@ -53,7 +53,9 @@ def site(repository):
     """The HTTP application, with no lines and no models."""
     cohort = SimpleNamespace(stale=lambda: None)
     services = SimpleNamespace(settings=load(), repository=repository, cohort=cohort)
-    return application(SimpleNamespace(services=services, conversations=None, metrics=Metrics()))
+    return application(
+        SimpleNamespace(services=services, conversations=None, metrics=Metrics(), cores=1)
+    )
 
 
 def holding(app, repository, role):

@@ -77,6 +77,23 @@ class Clock:
         return time.time() + self.ahead
 
 
+# The digits are seeded by how many were drawn before, in whichever process.
+_WITH_SEEDED_DIGITS = """
+import multiprocessing, random, types
+from portero.cli.main import main
+from portero.dialogs import state
+
+drawn = multiprocessing.RawValue("i")
+
+def next_generator():
+    drawn.value += 1
+    return random.Random(drawn.value)
+
+state.secrets = types.SimpleNamespace(SystemRandom=next_generator)
+main()
+"""
+
+
 class Serving:
     """`portero serve`, with its log."""
 
@@ -85,14 +102,14 @@ class Serving:
         self.log = []
         self._command = [
             sys.executable,
-            "-m",
-            "portero",
+            "-c",
+            _WITH_SEEDED_DIGITS,
             "serve",
             "--sip",
             self.address,
             *map(str, arguments),
         ]
-        self._environment = os.environ | environment
+        self._environment = os.environ | {"PORTERO_SERVER__PROCESSES": "2"} | environment
 
     def __enter__(self):
         self.process = subprocess.Popen(
@@ -115,6 +132,11 @@ class Serving:
 
     def said(self, text):
         return sum(text in line for line in self.log)
+
+    def call_processes(self):
+        children = psutil.Process(self.process.pid).children()
+        [template] = [each for each in children if "serve" in each.cmdline()]
+        return template.children()
 
     def children(self, having=""):
         every = psutil.Process(self.process.pid).children(recursive=True)

@@ -1,80 +1,56 @@
-from multiprocessing import Pipe
+"""What a host does when its calls fall behind, or never end."""
+
+import socket
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from portero import ipc
 from portero.auth.call_info import CallInfo
 from portero.codecs.audio import FRAME, FRAME_TIME, silence, to_pcm
 from portero.ivr.call import run_call
 from portero.ivr.lines.line import Hold, Key
-from portero.ivr.lines.sip import wire
-from portero.ivr.lines.sip.capacity import MOST_BEHIND, Capacity
-from portero.ivr.lines.sip.processors import Processors
 from portero.ivr.lines.sip.sip_line import SipLine
 from portero.ivr.lines.sip.wire import Kind
+from portero.server.admission import Admission
 from portero.simulation.audio import AudioRunner
 from tests.callers import OWNER, runner
 
 
-@given(st.lists(st.floats(0, 0.3), max_size=1000), st.integers(0, MOST_BEHIND))
-def test_a_host_that_keeps_up_takes_any_number_of_calls(delays, working):
-    (capacity := Capacity()).note(delays + [5] * working, [99] * len(delays), 100)
-    assert capacity.has_room
-
-
-def test_after_falling_behind_it_takes_fewer_calls_and_then_slowly_more():
-    capacity, calls = Capacity(), 20 * MOST_BEHIND
-
-    def has_room(delays, now):
-        capacity.note(delays, [], now)
-        return capacity.has_room
-
-    assert has_room([0] * calls, 99)
-    assert has_room([1] * calls, 99.1)
-    assert not has_room([1] * calls, 100)
-    assert not has_room([0] * (calls - 2), 101)
-    assert has_room([0] * (calls // 2), 102)
-    assert has_room([0] * calls, 100 + calls)
-
-
-@pytest.mark.parametrize(
-    ("idle", "long_on", "just_begun", "has_room"),
-    [
-        (0, 49, 0, True),
-        (0, 50, 0, False),
-        (100, 0, 0, True),
-        (30, 40, 0, False),
-        (0, 30, 10, True),
-        (0, 0, 25, False),
-        (20, 0, 15, False),
-    ],
-)
-def test_callers_are_let_in_up_to_the_estimate_and_not_all_at_once(
-    idle, long_on, just_begun, has_room
-):
-    capacity, begun = Capacity(lambda: 50), [70] * long_on + [99] * just_begun
-    capacity.note([0] * (idle + len(begun)), begun, 100)
-    assert capacity.has_room == has_room
+@pytest.mark.parametrize(("processes", "most"), [(1, 4), (2, 4), (16, 32)])
+def test_a_host_takes_no_call_while_too_many_are_behind_nor_just_after(processes, most):
+    now = 0
+    admission = Admission(processes, lambda: now)
+    admission.note(most)
+    assert admission.has_room()
+    admission.note(most + 1)
+    now = 1.9
+    admission.note(0)
+    assert not admission.has_room()
+    now = 2.1
+    assert admission.has_room()
 
 
 @pytest.mark.parametrize(("waiting", "kept"), [(5, 5), (100, 0)])
 def test_a_late_call_drops_the_audio_that_has_waited_and_keeps_the_keys(waiting, kept):
-    ours, workers = Pipe()
-    line = SipLine(ours)
-    wire.send(workers, Kind.RING, 1, b"{}")
-    wire.send(workers, Kind.AUDIO, 1, to_pcm(silence(waiting * FRAME_TIME)))
-    wire.send(workers, Kind.KEY, 1, b"7")
-    line.answer()
-    line.catch_up()
-    *audio, last = [line.receive() for _ in range(kept + 1)]
+    ours, workers = socket.socketpair()
+    with SipLine(ours) as line, workers:
+        ipc.send(workers, Kind.AUDIO, to_pcm(silence(waiting * FRAME_TIME)))
+        ipc.send(workers, Kind.KEY, b"7")
+        line.catch_up()
+        *audio, last = [line.receive() for _ in range(kept + 1)]
     assert last == Key("7")
     assert all(len(frame) == FRAME for frame in audio)
 
 
-def test_slower_engines_mean_fewer_calls_and_a_host_always_takes_some():
-    quick, slow = Processors(lambda: None), Processors(lambda: sum(range(3_000_000)))
-    assert 0 < slow.calls() <= slow.most_calls < quick.most_calls
+@given(st.lists(st.tuples(st.integers(0, 255), st.binary())), st.integers(1, 40))
+def test_messages_come_out_whole_however_the_stream_is_cut(messages, size):
+    stream, buffer, found = b"".join(ipc.packed(*each) for each in messages), bytearray(), []
+    for at in range(0, len(stream), size):
+        buffer += stream[at : at + size]
+        found += [each[:2] for each in ipc.unpacked(buffer)]
+    assert (found, buffer) == (messages, b"")
 
 
 def test_a_call_that_is_left_on_hold_frees_its_line_after_ten_minutes(engines):

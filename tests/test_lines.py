@@ -18,7 +18,7 @@ from portero.config.sources import given
 from portero.errors import PorteroError
 from portero.ivr.lines import connection
 from portero.ivr.lines.line import HungUp
-from portero.server import listeners
+from portero.server import checks
 from tests.callers import GET_IN, PIN
 from tests.peers import SILENT, App, Twilio, call
 from tests.sites import TWILIO_URL, site, synthetic, wav
@@ -268,7 +268,7 @@ def test_a_websocket_can_have_tls(engines, tls):
     ],
 )
 def test_settings_that_cannot_serve_say_what_to_do(values, advice, home, monkeypatch):
-    monkeypatch.setattr(listeners, "has_pjsua2", lambda: False)
+    monkeypatch.setattr(checks, "has_pjsua2", lambda: False)
     with pytest.raises(PorteroError, match=advice):
         (settings := given(values, home)).check_secrets()
-        listeners.answers_sip(settings)
+        checks.answers_sip(settings)

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from portero.accounts.layout import AUDIT, CALLS, OUTBOX
 from portero.accounts.repository import AccountRepository
 from portero.config.http import Webhook
-from portero.server.metrics import Metrics
+from portero.server.metrics import Metrics, Tally
 from portero.simulation.loading import load
 from portero.simulation.runner import ScriptRunner
 from portero.simulation.script import Step
@@ -32,7 +32,7 @@ def test_no_pin_code_or_key_is_in_a_log_an_event_a_metric_or_the_store(path, hom
         for call in script.calls:
             played = runner.play(call)
             assert not played.caller.failure
-            metrics.count(played.call)
+            metrics.count(Tally.of_call(played.call))
             steps = [step for step in played.caller.told if isinstance(step, Step)]
             entered |= {(step.press or step.say or "").rstrip("#") for step in steps}
 

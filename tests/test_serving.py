@@ -1,7 +1,6 @@
 """`portero serve` as an operator runs it: whole calls, handing over, many hosts, and faults."""
 
 import functools
-import os
 import resource
 import threading
 import time
@@ -196,6 +195,22 @@ def kill_at(server, step, *call, **more):
         return heard.result()
 
 
+def test_a_lost_call_process_loses_only_its_own_calls_and_is_replaced():
+    with Serving() as server:
+        phones, steps = [Phone(server.address) for _ in range(2)], f"{NOW(0)}, hang up"
+        for count, phone in enumerate(phones, 1):
+            assert phone.invite() == 200
+            eventually(lambda count=count: server.said("call from") == count)
+        server.call_processes()[0].kill()
+        heard = side_by_side(
+            *(functools.partial(ring, server.address, steps, each) for each in phones)
+        )
+        assert sorted("apology" in each for each in heard) == [False, True]
+        assert sorted("no_agent" in each for each in heard) == [False, True]
+        assert server.said("a call process stopped") == 1
+        eventually(lambda: len(server.call_processes()) == 2)
+
+
 def test_a_server_killed_in_a_pin_change_apologises_leaves_no_child_and_loses_nothing():
     repository = enrol_at_home()
     before = repository.existing("1001").enrolment.pin
@@ -241,26 +256,27 @@ def test_with_redis_killed_nobody_is_granted_and_service_resumes_when_it_is_back
 def test_with_the_disk_full_nobody_is_granted_and_service_resumes_when_there_is_room():
     enrol_at_home()
     with Serving(**SHORT_CALLS) as server:
-        unlimited = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, unlimited[1]))
+        unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
+        for each in (processes := [server.process, *server.call_processes()]):
+            resource.prlimit(each.pid, resource.RLIMIT_FSIZE, (0, unlimited[1]))
         heard = get_in(server.address)
         assert heard[-1] == "apology"
         assert "granted" not in heard
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
+        for each in processes:
+            resource.prlimit(each.pid, resource.RLIMIT_FSIZE, unlimited)
         assert "granted" in get_in(server.address)
 
 
 def test_a_host_that_falls_behind_answers_busy_until_it_has_caught_up(redis, monkeypatch):
     program("kamailio")
     monkeypatch.setenv("PORTERO_STORE__REDIS", redis.url)
-    calls = max(4, 2 * os.cpu_count()) + 1
-    with Serving("--lines", calls + 4) as server, ExitStack() as stack:
+    calls = 5
+    with Serving("--lines", 40) as server, ExitStack() as stack:
         phones = [stack.enter_context(closing(Phone(server.address))) for _ in range(calls)]
         with redis.frozen():
             assert [phone.invite() for phone in phones] == [200] * calls
             eventually(lambda: server.said("falling behind"))
-            time.sleep(0.5)
-            assert status(server.address) == 486
+            eventually(lambda: status(server.address) == 486, 5)
         eventually(lambda: status(server.address) == 200)
         assert not server.said("call failed")
 

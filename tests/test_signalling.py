@@ -119,7 +119,7 @@ def test_srtp_is_on_by_default_only_behind_kamailio(lines):
     phone = Phone(lines.address)
     with closing(phone):
         answer = phone.invite(phone.offer().replace("AVP", "SAVP") + KEY.format(1))
-        assert answer == (200 if lines.pool.proxy else 488)
+        assert answer == (200 if lines.listener.proxy else 488)
         if answer == 200:
             lines.answered()
 
@@ -226,7 +226,7 @@ def test_options_says_whether_the_host_takes_calls(behind_kamailio):
     with Lines(kamailio=behind_kamailio) as lines, closing(Phone(lines.address)) as phone:
         phone.max_forwards = 0
         assert phone.ask("OPTIONS").status_code == 200
-        lines.pool.drain()
+        lines.listener.drain()
         eventually(lambda: phone.ask("OPTIONS").status_code == 503)
         assert status(lines.address) == 486
 

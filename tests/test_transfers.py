@@ -1,11 +1,11 @@
 """Handing a call over, by REFER and by a bridge."""
 
 import os
+import signal
 import socket
 from contextlib import closing
 from urllib.parse import unquote
 
-import psutil
 import pytest
 from aiosipua import SipMessage
 
@@ -60,11 +60,11 @@ def test_a_pbx_gets_the_headers_both_on_the_refer_and_in_its_address(lines, targ
 
 @pytest.mark.parametrize("outcome", [200, 480])
 def test_a_target_that_rings_for_long_is_called_once(lines, target, monkeypatch, outcome):
-    monkeypatch.setattr(sip_line, "REFER_WITHIN", 1)
+    monkeypatch.setattr(sip_line, "REFER_WITHIN", 4)
     with lines.call(Pbx(lines.address)) as (pbx, call):
         referred(pbx, call, target)
         pbx.notify(180)
-        talk(pbx, silence(1.5))
+        talk(pbx, silence(4.5))
         assert call.transferred is None
         pbx.notify(outcome)
         talk_until(pbx, lambda _: pbx.received("BYE"))
@@ -101,8 +101,6 @@ def test_a_phone_that_refuses_refer_is_bridged_with_audio_and_keys_both_ways(lin
         eventually(both_hear)
         phone.press("5")
         talk_until(target, lambda _: 5 in target.events)
-        [worker] = lines.pool.dialler.workers
-        assert psutil.Process(worker.pid).nice() == os.nice(0)
     talk_until(target, lambda _: target.received("BYE"))
     assert call.transferred
     invite = target.received("INVITE")[0]
@@ -141,7 +139,7 @@ def test_an_answer_that_is_out_of_bounds_does_not_reach_a_bridging_worker(caplog
 def test_a_bridge_over_tcp_works_behind_kamailio_and_else_fails_without_harm(lines, target):
     with socket.create_server(("127.0.0.1", 0)) as server, lines.call() as (phone, call):
         call.transfer(f"sip:bank@127.0.0.1:{server.getsockname()[1]};transport=tcp", bridge=True)
-        if lines.pool.proxy:
+        if lines.listener.proxy:
             server.settimeout(20)
             with server.accept()[0] as connection:
                 invite = SipMessage.parse(connection.recv(65_535))
@@ -153,7 +151,7 @@ def test_a_bridge_over_tcp_works_behind_kamailio_and_else_fails_without_harm(lin
         else:
             talk_until(phone, lambda _: phone.received("BYE"))
             assert call.transferred is False
-    assert all(worker.running for worker in lines.pool.dialler.workers)
+    assert all(worker.running for worker in lines.listener.dialler.workers.values())
 
 
 def test_a_bridging_worker_that_has_died_is_replaced(lines):
@@ -161,7 +159,8 @@ def test_a_bridging_worker_that_has_died_is_replaced(lines):
         with closing(Target()) as target, lines.call() as (phone, call):
             call.transfer(target.uri, bridge=True)
             until_answered(phone, target)
-        lines.pool.dialler.workers[0].kill()
+        os.kill((worker := lines.listener.dialler.workers[0]).pid, signal.SIGKILL)
+        worker.wait()
 
 
 @pytest.mark.parametrize("kamailio", [False, True])

@@ -80,7 +80,7 @@ def test_outcomes_reach_the_official_library_after_a_restart(engines, hook):
         assert server.api(f"GET /calls/{first['by']}")[1].items() >= first.items()
     assert (first["details"]["outcome"], first["details"]["reference"]) == ("denied", "order-7")
     assert second["details"]["sip_call_id"] == "a@pbx"
-    assert PIN not in first["details"].values()
+    assert PIN not in str(first["details"])
 
 
 def test_a_plain_secret_is_the_key_itself(hook):

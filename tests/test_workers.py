@@ -19,18 +19,13 @@ from tests.support import ROOT, eventually, needs_sip
 pytestmark = needs_sip
 
 
-def children(having):
-    every = psutil.Process().children(recursive=True)
-    return [each for each in every if each.status() != "zombie" and having in str(each.cmdline())]
-
-
 @pytest.mark.parametrize("kamailio", [False, True])
 def test_they_inherit_no_secret(monkeypatch, kamailio):
     for name in ("PORTERO_HTTP__TOKEN", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "hush")
-    with Lines(kamailio=kamailio):
-        processes = children("sip.worker") + children("kamailio.cfg")
-        assert len(processes) > kamailio
+    with Lines(kamailio=kamailio) as lines:
+        started = [*lines.listener.workers, *[lines.listener.proxy] * kamailio]
+        processes = [psutil.Process(each.pid) for each in started]
         assert not [each for each in processes if "hush" in each.environ().values()]
 
 
@@ -74,7 +69,7 @@ def test_a_worker_can_open_neither_the_state_folder_nor_the_servers_memory(
     run_in_workers(INTRUDER.format(attempts=attempts), tmp_path, monkeypatch)
     said = []
     with Lines() as lines, lines.call() as (phone, call):
-        os.kill(lines.pool.workers[0].pid, signal.SIGHUP)
+        os.kill(lines.listener.workers[0].pid, signal.SIGHUP)
         eventually(lambda: said.extend(capfd.readouterr().err.split()) or len(said) >= 7)
         assert_audio_both_ways(phone, call)
     assert said == ["refused"] * len(attempts)
@@ -86,7 +81,7 @@ def test_a_killed_process_is_started_again(caplog, victim, count):
         for _ in range(count if victim == "worker" else 0):
             assert stack.enter_context(closing(Phone(lines.address))).invite() == 200
             lines.answered()
-        for each in list(lines.pool.workers.values()) if victim == "worker" else [lines.pool.proxy]:
+        for each in list(lines.listener.workers) if victim == "worker" else [lines.listener.proxy]:
             psutil.Process(each.pid).kill()
         eventually(lambda: "started again" in caplog.text)
         phone = eventually(lambda: (phone := Phone(lines.address)).invite() == 200 and phone)

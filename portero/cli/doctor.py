@@ -75,7 +75,7 @@ def _threshold(settings: "Settings") -> object:
 
 def _of_sip(settings: "Settings") -> Iterator[Check]:
     from portero.ivr.lines.sip import checks
-    from portero.server.listeners import answers_sip
+    from portero.server.checks import answers_sip
 
     try:
         if not answers_sip(settings):

@@ -49,7 +49,7 @@ def serve(
     logging.getLogger().handlers[0].setFormatter(_Lines())
     logging.getLogger("portero").setLevel(log_level.upper())
     settings = load(sip__listen=sip, sip__lines=lines, lines__sip=False if no_sip else None)
-    server = Server(settings)
+    server = Server(settings, fork=sys.platform == "linux")  # macOS's libraries forbid it
 
     stopping, impatient = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -57,7 +57,7 @@ def serve(
     with server.running():
         gc.freeze()  # or each full collection would stop every call to walk the loaded modules
         verifiers = " and ".join(server.media.engines.verifier.names)
-        log.info("ready: %s; verifiers: %s", server, verifiers)
+        log.info("ready: %s; verifiers: %s; call processes: %d", server, verifiers, server.cores)
         while not stopping.wait(0.5):
             pass
         log.info(

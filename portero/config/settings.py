@@ -99,6 +99,12 @@ class Route(Section):
     )
 
 
+class ServerSettings(Section):
+    processes: int | None = Field(
+        None, ge=1, le=256, description="The processes that run calls. One a core if left out."
+    )
+
+
 def default_home() -> Path:
     return Path(os.environ.get("PORTERO_HOME") or "~/.local/share/portero").expanduser()
 
@@ -109,6 +115,7 @@ class Settings(Section):
     dialogue: DialogueSettings = Field(default_factory=DialogueSettings)
     decision: DecisionSettings = Field(default_factory=DecisionSettings)
     watchlist: WatchlistSettings = Field(default_factory=WatchlistSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
     sip: SipSettings = Field(default_factory=SipSettings)
     lines: LinesSettings = Field(default_factory=LinesSettings)
     route: Route = Field(default_factory=Route)

@@ -1,6 +1,7 @@
 """One call, from the first prompt to the last: the same code on every kind of line."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
@@ -19,7 +20,7 @@ from portero.auth.conversation import (
 )
 from portero.auth.services import Services
 from portero.codecs.audio import Seconds
-from portero.dialogs.actions import Action, Ask, CheckCode, Say, Verify
+from portero.dialogs.actions import Action, Ask, CheckCode, OpenAttempt, Say, Verify
 from portero.dialogs.events import Event, Signal
 from portero.dialogs.state import Draw, draw_secretly
 from portero.errors import PorteroError, described
@@ -75,20 +76,29 @@ def run_call(
     turns: Turns,
     draw: Draw = draw_secretly,
     watch: Watch | None = None,
+    *,
+    real_time: bool = False,
 ) -> CallResult:
     started, conversation = services.repository.clock(), Conversation.of_call(services, info, draw)
-    timeline = Call(services, conversation, turns, watch).run()
+    timeline = Call(services, conversation, turns, watch, real_time=real_time).run()
     return CallResult(**vars(conversation.result()), started=started, timeline=timeline)
 
 
 class Call:
     def __init__(
-        self, services: Services, conversation: Steps, turns: Turns, watch: Watch | None = None
+        self,
+        services: Services,
+        conversation: Steps,
+        turns: Turns,
+        watch: Watch | None = None,
+        *,
+        real_time: bool = False,
     ) -> None:
+        """Scripts and replays are not in `real_time`, and never sleep."""
         self._services, self._conversation, self._turns = services, conversation, turns
         self._watch, self._extra = watch, {"call": conversation.info.id}
         self._timeline: list[TimelineEntry] = []
-        self._settled = False
+        self._settled, self._real_time, self._answered_at = False, real_time, 0.0
 
     def run(self) -> tuple[TimelineEntry, ...]:
         """Whatever goes wrong ends in an apology, and never in a grant."""
@@ -96,6 +106,7 @@ class Call:
         for _ in range(3):  # the call; the apology, if it fails; the hang-up, if that does
             try:
                 while answer := self._perform(outputs):
+                    self._answered_at = time.monotonic()
                     outputs = self._conversation.answer(answer)
                 break
             except HungUp:
@@ -122,17 +133,26 @@ class Call:
                 case Ask():
                     turns.prompt(question := output)
                 case Pause(seconds):
+                    self._hide_time()
                     turns.wait(seconds)
                 case TaskDone(task, event, took, details):
                     self._note(task, event, start, took, details)
                     if isinstance(task, Verify | CheckCode) and event is not Signal.GRANTED:
+                        self._hide_time()
                         turns.wait(EVEN_PAUSE)
+                    elif isinstance(task, OpenAttempt):  # the next question is playing
+                        self._hide_time()
                 case Handover():
                     self._settle()  # so that whoever takes the call can look its outcome up
                     went = Signal.DONE if turns.transfer(output) else Signal.REFUSED
                     self._note(output.transfer, went, start)
                     return went
         return self._listen(question) if question else None
+
+    def _hide_time(self) -> None:
+        """Frames alone would not: a call that has fallen behind reads them all at once."""
+        if self._real_time:
+            time.sleep(max(self._answered_at + EVEN_PAUSE - time.monotonic(), 0))
 
     def _listen(self, ask: Ask) -> Answer:
         start = self._turns.now

@@ -1,8 +1,6 @@
 """Conversations over HTTP."""
 
 import asyncio
-import hashlib
-import os
 from typing import Annotated, Literal
 
 import anyio
@@ -14,7 +12,6 @@ from portero.auth import request as requests
 from portero.auth.call_info import LONGEST_REFERENCE
 from portero.auth.view import ConversationView
 from portero.codecs.audio import Seconds
-from portero.codecs.utterances import read_utterance
 from portero.errors import BadInput
 from portero.server.access import requires
 from portero.server.host import Host
@@ -22,7 +19,7 @@ from portero.server.host import Host
 LARGEST_AUDIO = 12_000_000
 """Bytes: a minute of 16-bit stereo at 48 kHz."""
 MOST_ANSWERS = 32
-"""In hand at once, which bounds both the memory and the wait."""
+"""In hand at once, or four a core if that is more. It bounds both the memory and the wait."""
 _UPLOAD: Seconds = 30
 _AUDIO_BODY = {
     "requestBody": {
@@ -60,7 +57,8 @@ class NewConversation(BaseModel):
 def router(host: Host) -> APIRouter:
     router = APIRouter(dependencies=[requires(host, "converse")], tags=["conversations"])
     # Threads of their own, so that a rush of answers never holds up the other routes.
-    engines, in_hand = anyio.CapacityLimiter(min(os.cpu_count() or 1, 4)), set[object]()
+    engines, in_hand = anyio.CapacityLimiter(2 * host.cores), set[object]()
+    most = max(MOST_ANSWERS, 4 * host.cores)
 
     @router.post("/conversations", status_code=201)
     def start(new: NewConversation) -> ConversationView:
@@ -85,13 +83,13 @@ def router(host: Host) -> APIRouter:
         A request with the `Idempotency-Key` of an earlier one changes nothing. Without that
         header, neither does one with the same body.
         """
-        if len(in_hand) >= MOST_ANSWERS:
+        if len(in_hand) >= most:
             raise HTTPException(503, "too many answers at once; try again", {"Retry-After": "1"})
         in_hand.add(place := object())
         try:
             body = await _body(request)
             return await anyio.to_thread.run_sync(
-                _answer, host, id.lower(), body, idempotency_key, limiter=engines
+                host.answer, id.lower(), body, idempotency_key, limiter=engines
             )
         finally:
             in_hand.remove(place)
@@ -123,9 +121,3 @@ async def _body(request: Request) -> bytes:
             return await request.body()
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, f"the audio did not arrive within {_UPLOAD} s") from None
-
-
-def _answer(host: Host, id: str, body: bytes, key: str) -> ConversationView:
-    host.conversations.get(id)  # an unknown id is refused before its audio is decoded
-    digest = hashlib.sha256(body).hexdigest()
-    return host.conversations.answer(id, read_utterance(body), key or digest, digest)

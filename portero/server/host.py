@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from portero.auth.services import Services
 from portero.auth.stored import StoredConversations
+from portero.auth.view import ConversationView
 from portero.server.metrics import Metrics
 
 
@@ -13,5 +14,9 @@ class Host(Protocol):
     conversations: StoredConversations
     metrics: Metrics
     closing: threading.Event
+    cores: int
+
+    def answer(self, id: str, body: bytes, key: str) -> ConversationView:
+        """`body` is an audio file, and `key` the request's Idempotency-Key."""
 
     def health(self) -> dict[str, Any]: ...

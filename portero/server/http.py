@@ -23,9 +23,17 @@ from portero.server import conversation_routes
 from portero.server.access import requires
 from portero.server.back_office import routes as back_office
 from portero.server.host import Host
+from portero.server.jobs import ProcessLost
 from portero.server.limits import BodyLimit, ConnectionLimit
 
-_STATUS = {NoSuchAccount: 404, NoSuchConversation: 404, BadInput: 422, StoreDown: 503, Damaged: 500}
+_STATUS = {
+    NoSuchAccount: 404,
+    NoSuchConversation: 404,
+    BadInput: 422,
+    StoreDown: 503,
+    ProcessLost: 503,
+    Damaged: 500,
+}
 
 
 def application(host: Host) -> FastAPI:

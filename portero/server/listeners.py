@@ -1,50 +1,37 @@
-"""Which lines a site's settings ask for."""
+"""Which lines over TCP a site's settings ask for."""
 
-import logging
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
+from portero.config.fields import Tls
+from portero.config.lines import ListenerSettings
 from portero.config.settings import Settings
-from portero.errors import PorteroError
-from portero.ivr.lines.listener import StreamListener, Take
-from portero.ivr.lines.sip.process import NO_PJSUA2, has_pjsua2
-
-log = logging.getLogger(__name__)
-
-_OTHER_WAYS = "set http.listen (docs/http.md), or another line (docs/lines.md)"
+from portero.ivr.lines.connection import Connection
+from portero.ivr.lines.stream import StreamLine
 
 
-def answers_sip(settings: Settings) -> bool:
-    """Without pjsua2 the rest is served, unless the operator has named an address for SIP."""
-    lines = settings.lines
-    others = settings.http.listen or lines.audiosocket or lines.twilio or lines.browser
-    if not lines.sip:
-        if not others:
-            raise PorteroError(f"SIP is off, and there is nothing else to serve; {_OTHER_WAYS}")
-        return False
-    if has_pjsua2():
-        return True
-    if not others:
-        raise PorteroError(f"{NO_PJSUA2}. To serve without SIP, {_OTHER_WAYS}")
-    if "listen" in settings.sip.model_fields_set:
-        raise PorteroError(f"{NO_PJSUA2}. To serve without SIP, pass --no-sip")
-    log.warning("SIP is off, since pjsua2 is not installed")
-    return False
+class StreamKind(NamedTuple):
+    name: str
+    settings: ListenerSettings
+    make: Callable[[Connection], StreamLine]
+    tls: Tls | None = None
 
 
-def stream_listeners(settings: Settings, take: Take) -> Iterator[StreamListener]:
-    if audiosocket := settings.lines.audiosocket:
+def stream_kinds(settings: Settings) -> list[StreamKind]:
+    """Each is imported only if it is used."""
+    kinds = []
+    if asterisk := settings.lines.audiosocket:
         from portero.ivr.lines.audiosocket import AudioSocketLine
 
-        yield StreamListener(
-            "AudioSocket", audiosocket, partial(AudioSocketLine, audiosocket), take
-        )
+        kinds.append(StreamKind("AudioSocket", asterisk, partial(AudioSocketLine, asterisk)))
     if twilio := settings.lines.twilio:
         from portero.ivr.lines.twilio import TwilioLine
 
-        yield StreamListener("Twilio", twilio, partial(TwilioLine, twilio), take)
+        kinds.append(StreamKind("Twilio", twilio, partial(TwilioLine, twilio), twilio.tls))
     if browser := settings.lines.browser:
         from portero.ivr.lines.browser import BrowserLine
 
         make = partial(BrowserLine, browser.origins, settings.dialogue)
-        yield StreamListener("browser", browser, make, take)
+        kinds.append(StreamKind("browser", browser, make, browser.tls))
+    return kinds

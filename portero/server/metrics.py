@@ -1,13 +1,35 @@
 """What Prometheus can read. No label holds an account or a caller."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from portero.auth.conversation import Output, TaskDone
+from portero.codecs.audio import Seconds
 from portero.dialogs.actions import Verify
 from portero.engines.speaker.site import ThresholdReport
 from portero.ivr.call import CallResult
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What is counted of a call, or of one step of a stored conversation."""
+
+    outcome: str | None
+    verdicts: list[tuple[str, Seconds]]
+
+    @classmethod
+    def of_call(cls, call: CallResult) -> Self:
+        verdicts = (each for each in call.timeline if isinstance(each.action, Verify))
+        return cls(call.outcome, [(str(each.event), each.took) for each in verdicts])
+
+    @classmethod
+    def of_step(cls, outputs: Sequence[Output], outcome: str | None) -> Self:
+        tasks = (each for each in outputs if isinstance(each, TaskDone))
+        verdicts = (each for each in tasks if isinstance(each.task, Verify))
+        return cls(outcome, [(str(each.event), each.took) for each in verdicts])
 
 
 class Metrics:
@@ -16,6 +38,8 @@ class Metrics:
         ProcessCollector(registry=into)
         self.lines = Gauge("portero_lines", "Lines that can take a call.", registry=into)
         self.busy = Gauge("portero_lines_busy", "Lines with a call on them.", registry=into)
+        self.processes = Gauge("portero_processes", "Processes that run calls.", registry=into)
+        self.behind = Gauge("portero_calls_behind", "Calls that are kept waiting.", registry=into)
         self.webhook_events = Gauge(
             "portero_webhook_events", "Events not yet delivered.", ["state"], registry=into
         )
@@ -45,20 +69,9 @@ class Metrics:
         for bound, rate in rates.items():
             self._false_accepts.labels(bound).set(rate)
 
-    def count(self, call: CallResult) -> None:
-        self._calls.labels(call.outcome).inc()
-        for entry in call.timeline:
-            if isinstance(entry.action, Verify):
-                self._count_verdict(entry.event, entry.took)
-
-    def count_step(self, outputs: Sequence[Output], outcome: str | None) -> None:
-        """Of a stored conversation."""
-        if outcome:
-            self._calls.labels(outcome).inc()
-        for output in outputs:
-            if isinstance(output, TaskDone) and isinstance(output.task, Verify):
-                self._count_verdict(output.event, output.took)
-
-    def _count_verdict(self, verdict: object, took: float) -> None:
-        self._verdicts.labels(verdict).inc()
-        self._delay.observe(took)
+    def count(self, tally: Tally) -> None:
+        if tally.outcome:
+            self._calls.labels(tally.outcome).inc()
+        for verdict, took in tally.verdicts:
+            self._verdicts.labels(verdict).inc()
+            self._delay.observe(took)

@@ -9,29 +9,25 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-import scipy.signal  # noqa: F401 - the freshness check needs it, and no caller should wait for it
-
 from portero.accounts import erasure, expiry, journal
 from portero.accounts.record import DAY
-from portero.accounts.repository import AccountRepository
-from portero.auth.call_info import CallInfo
 from portero.auth.evidence import Engines
-from portero.auth.services import Services
-from portero.auth.stored import StoredConversations
-from portero.codecs.audio import Seconds
+from portero.auth.view import ConversationView
+from portero.codecs.audio import Seconds, to_pcm
 from portero.config.http import Webhook
 from portero.config.settings import Settings
+from portero.dialogs.actions import Prompt
 from portero.errors import PorteroError, described
-from portero.ivr.call import CallResult, Watch, run_call
-from portero.ivr.lines.line import Line
 from portero.ivr.lines.listener import StreamListener
+from portero.ivr.lines.sip.checks import check_ports_are_free, check_sip, shortcomings
 from portero.ivr.lines.sip.listener import SipListener
-from portero.ivr.lines.takeover import Takeovers
 from portero.ivr.media import MediaResources
-from portero.replay.recording import Recorder
-from portero.server.checks import check_settings
-from portero.server.listeners import answers_sip, stream_listeners
+from portero.server.admission import Admission
+from portero.server.call_runner import CallRunner
+from portero.server.checks import answers_sip, check_settings
+from portero.server.listeners import stream_kinds
 from portero.server.metrics import Metrics
+from portero.server.processes import CallProcesses, ThisProcess, processes_for
 
 log = logging.getLogger(__name__)
 
@@ -39,34 +35,56 @@ _TO_FETCH_OUTCOME: Seconds = 2  # a dialplan asks the API only after its call ha
 
 
 class Server:
-    def __init__(self, settings: Settings, engines: Engines | None = None) -> None:
-        """Wrong settings are refused before a store is made or a call is answered."""
+    def __init__(
+        self, settings: Settings, engines: Engines | None = None, *, fork: bool = False
+    ) -> None:
+        """Wrong settings are refused before a store is made or a call is answered.
+
+        To `fork` call processes, it must be made before any thread. Else calls run in this one.
+        """
         check_settings(settings)
-        with_sip = answers_sip(settings)
-        self.media = MediaResources.of(settings, engines)
-        self._sip = SipListener(settings, self.media, self._take) if with_sip else None
-        self._streams = [*stream_listeners(settings, lambda *call: self._takeovers.take(*call))]
-        self._listeners: list[SipListener | StreamListener] = [
-            *filter(None, [self._sip]),
-            *self._streams,
-        ]
+        if with_sip := answers_sip(settings):
+            check_sip(settings)
+            check_ports_are_free(settings.sip)
+            for lack in shortcomings(settings.sip):
+                log.info("%s", lack)
+        self.media = media = MediaResources.of(settings, engines)
         if folder := settings.recordings.folder:
             try:
                 folder.mkdir(0o700, parents=True, exist_ok=True)
             except OSError as error:
                 raise PorteroError(f"recordings.folder: {folder}: {error.strerror}") from None
-        self.services = Services(
-            settings, AccountRepository.open(settings), self.media.engines.verifier
+        apology = to_pcm(media.prompts.audio(Prompt(settings.dialogue.languages[0], "apology")))
+        kinds, self.metrics = stream_kinds(settings), Metrics()
+        self.cores = processes_for(settings) if fork else 1
+        make = partial(CallRunner, settings, media)
+        forked = CallProcesses(self.cores, make, self.metrics.count) if fork else None
+        runner = make(self.metrics.count)  # the store is opened only after the fork
+        self._processes = processes = ThisProcess(runner) if forked is None else forked
+        self.services, self.conversations = runner.services, runner.conversations
+        self._admission = Admission(self.cores, time.monotonic)
+        self._streams = [
+            StreamListener(
+                name,
+                own,
+                partial(self._run, CallRunner.stream_call, name),
+                partial(processes.run_in_each, CallRunner.interrupt, name),
+                self._has_room,
+            )
+            for name, own, *_ in kinds
+        ]
+        sip_call = partial(self._run, CallRunner.sip_call)
+        self._sip = (
+            SipListener(settings.sip, apology, sip_call, self._has_room) if with_sip else None
         )
-        self.metrics = Metrics()
+        self._listeners: list[SipListener | StreamListener] = [
+            *filter(None, [self._sip]),
+            *self._streams,
+        ]
         self.metrics.lines.set_function(self.lines)
         self.metrics.busy.set_function(self.calls)
-        self.conversations = StoredConversations(
-            self.services, self.media.engines, self.metrics.count_step
-        )
-        self._takeovers: Takeovers = Takeovers(
-            self.services, self.media, self.conversations, self._take
-        )
+        self.metrics.processes.set_function(processes.__len__)
+        self.metrics.behind.set_function(processes.behind)
         self.closing = threading.Event()
         self._read_threshold()
 
@@ -85,6 +103,7 @@ class Server:
     def running(self) -> Iterator[None]:
         settings, repository = self.services.settings, self.services.repository
         with ExitStack() as stack:
+            stack.enter_context(self._processes.running())
             if settings.http.listen:
                 from portero.server import http  # slow to import
 
@@ -112,6 +131,9 @@ class Server:
             pass
         impatient.wait(_TO_FETCH_OUTCOME if streaming else 0)
 
+    def answer(self, id: str, body: bytes, key: str) -> ConversationView:
+        return self._processes.run(CallRunner.answer, id, body, key)
+
     def lines(self) -> int:
         return sum(listener.lines for listener in self._listeners)
 
@@ -124,12 +146,14 @@ class Server:
             store = True
         except PorteroError:
             store = False
-        answering = not self.closing.is_set() and (self._sip is None or self._sip.takes_calls)
+        sip_is_down = self._sip is not None and not self._sip.lines
+        answering = self._has_room() and not (self.closing.is_set() or sip_is_down)
         return {
             "ready": store and answering,
             "store": store,
             "lines": self.lines(),
             "calls": self.calls(),
+            "processes": len(self._processes),
             "verifiers": self.services.verifier.names,
             "threshold": round(self._threshold, 3),
         }
@@ -140,16 +164,12 @@ class Server:
         self._threshold = report.threshold
         self.metrics.show_threshold(report)
 
-    def _take(self, line: Line, info: CallInfo, watch: Watch | None = None) -> CallResult:
-        recorder = Recorder(line) if self.services.settings.recordings.folder else None
-        result = run_call(self.services, info, self.media.turns(recorder or line), watch=watch)
-        self.metrics.count(result)
-        try:
-            if recorder:
-                recorder.save(result, self.services, self.media)
-        except (OSError, PorteroError) as error:  # the outcome must still be told
-            log.error("call not recorded: %s", error, extra={"call": info.id})
-        return result
+    def _run(self, job: Callable[..., None], *arguments: object) -> None:
+        self._processes.run(job, *arguments)
+
+    def _has_room(self) -> bool:
+        self._admission.note(self._processes.behind())
+        return len(self._processes) > 0 and self._admission.has_room()
 
     def _post_events(self, webhook: Webhook) -> None:
         from portero.server.webhook import WebhookSender

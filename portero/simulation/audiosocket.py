@@ -20,6 +20,7 @@ from portero.ivr.call import CallResult, Watch, run_call
 from portero.ivr.lines.audiosocket import HEADER, AudioSocketLine, Kind, message
 from portero.ivr.lines.line import HungUp, Key, Line
 from portero.ivr.lines.listener import StreamListener, free_address
+from portero.ivr.lines.stream_calls import StreamCalls
 from portero.ivr.lines.takeover import Takeovers
 from portero.simulation.audio import AudioRunner
 from portero.simulation.audio_caller import AudioCaller
@@ -66,9 +67,8 @@ class AudioSocketRunner(AudioRunner):
         services, settings = super()._open(), AudioSocketSettings(listen=self.address)
         self._conversations = StoredConversations(services, self.media.engines)
         take = Takeovers(services, self.media, self._conversations, self._run_menu).take
-        listener = StreamListener(
-            "AudioSocket", settings, lambda peer: AudioSocketLine(settings, peer), take
-        )
+        calls = StreamCalls("AudioSocket", lambda peer: AudioSocketLine(settings, peer), take)
+        listener = StreamListener("AudioSocket", settings, calls.answer, calls.interrupt)
         self._stack.enter_context(listener.running())
         return services
 

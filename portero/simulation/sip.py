@@ -22,7 +22,10 @@ from portero.ivr.call import CallResult, run_call
 from portero.ivr.lines.line import Hold, HungUp, Key, Line
 from portero.ivr.lines.sip.addresses import free_ports
 from portero.ivr.lines.sip.dialler import Dialler
+from portero.ivr.lines.sip.inbound import Dial, run_inbound
+from portero.ivr.lines.sip.invite import Invite
 from portero.ivr.lines.sip.listener import SipListener
+from portero.ivr.lines.sip.sip_line import SipLine
 from portero.ivr.lines.sip.worker_config import WorkerConfig
 from portero.simulation.audio import AudioRunner
 from portero.simulation.caller import ScriptedCaller
@@ -81,8 +84,8 @@ class RemoteRunner(AudioRunner):
     def _dial(self, caller: ScriptedCaller, headers: dict[str, str]) -> None:
         audio_caller = self.audio_caller(caller)
         target = f"sip:{quote(self._dialled(caller) or 'portero', '+')}@{self.address}"
-        with self.dialler.line() as line:
-            if not line.dial(target, caller.call.caller, headers):
+        with SipLine(self.dialler.dial(target, caller.call.caller, headers)) as line:
+            if not line.is_answered():
                 raise PorteroError(f"{target} did not take the call: {line.ending}")
             with suppress(HungUp):
                 while True:
@@ -122,7 +125,11 @@ class SipRunner(RemoteRunner):
         services = super()._open()
         sip = SipSettings(listen=self.address, trusted=(ip_network("127.0.0.1"),))
         settings = self.settings.model_copy(update={"sip": sip})
-        self._stack.enter_context(SipListener(settings, self.media, self._take).running())
+
+        def answer(sock: socket.socket, invite: Invite, dial: Dial) -> None:
+            run_inbound(SipLine(sock), invite, dial, settings, self._take)
+
+        self._stack.enter_context(SipListener(sip, b"", answer).running())
         return services
 
     def _connect(self, caller: ScriptedCaller) -> tuple[Outcome, CallResult | None]:

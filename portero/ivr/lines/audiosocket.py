@@ -6,17 +6,18 @@ https://docs.asterisk.org/Configuration/Channel-Drivers/AudioSocket/
 import ipaddress
 import struct
 import uuid
-from collections import deque
 from enum import IntEnum
 
-from portero.codecs.audio import FRAME_TIME, Audio, frames, silence, to_pcm
+import numpy as np
+
+from portero.codecs.audio import FRAME, Audio, frames, to_pcm
 from portero.config.lines import AudioSocketSettings
 from portero.ivr.lines.connection import Connection, Refused
 from portero.ivr.lines.line import HungUp, Key
+from portero.ivr.lines.playback import Playback
 from portero.ivr.lines.stream import StreamLine, audio_of, key_of
 
 HEADER = struct.Struct(">BH")
-_SILENT = silence(FRAME_TIME)
 
 
 class Kind(IntEnum):
@@ -25,6 +26,9 @@ class Kind(IntEnum):
     DTMF = 0x03
     AUDIO = 0x10  # 16-bit, 8 kHz, little-endian
     ERROR = 0xFF
+
+
+_HEAD = HEADER.pack(Kind.AUDIO, 2 * FRAME)
 
 
 def message(kind: Kind, payload: bytes = b"") -> bytes:
@@ -36,7 +40,7 @@ class AudioSocketLine(StreamLine):
         super().__init__()
         self._allow, self._connection = settings.allow, connection
         self._unread = bytearray()
-        self._playing = deque[Audio]()
+        self._playback = Playback(connection, _HEAD + bytes(2 * FRAME))
 
     def open(self, until: float) -> str:
         address = ipaddress.ip_address(self._connection.address)
@@ -48,6 +52,7 @@ class AudioSocketLine(StreamLine):
         return str(uuid.UUID(bytes=payload))
 
     def close(self, ending: str | Refused) -> None:
+        self.stop_playback()
         self._connection.write(message(Kind.HANG_UP))
 
     def receive(self) -> Audio | Key:
@@ -58,15 +63,15 @@ class AudioSocketLine(StreamLine):
         """
         received = super().receive()
         if not isinstance(received, Key):
-            frame = self._playing.popleft() if self._playing else _SILENT
-            self._connection.write(message(Kind.AUDIO, to_pcm(frame)))
+            self._playback.advance()
         return received
 
     def stop_playback(self) -> None:
-        self._playing.clear()
+        self._playback.clear()
 
     def _send(self, audio: Audio) -> None:
-        self._playing.extend(frames(audio))
+        pcm = np.frombuffer(to_pcm(frames(audio)), "<i2").reshape(-1, FRAME)
+        self._playback.add([_HEAD + frame.tobytes() for frame in pcm])
 
     def _read(self, until: float) -> Audio | Key | None:
         kind, payload = self._next(until)

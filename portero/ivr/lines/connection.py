@@ -1,5 +1,7 @@
 """A peer's TCP connection. No read or write on it waits for ever."""
 
+import math
+import select
 import socket
 import time
 from contextlib import suppress
@@ -26,16 +28,21 @@ class Connection:
     def __init__(self, sock: socket.socket, address: str) -> None:
         self._socket, self.address = sock, address
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self.read_at = time.monotonic()
+        """When it was last read or written. It is infinite while that waits for the peer."""
 
     def read(self, until: float) -> bytes:
         """Raises `TimeoutError` if nothing has come by that time on the monotonic clock."""
         self._socket.settimeout(max(until - time.monotonic(), 0.001))
+        self.read_at = math.inf
         try:
             data = self._socket.recv(_BLOCK)
         except TimeoutError:
             raise
         except OSError:
             raise HungUp from None
+        finally:
+            self.read_at = time.monotonic()
         if not data:
             raise HungUp
         return data
@@ -43,10 +50,19 @@ class Connection:
     def write(self, data: bytes) -> None:
         """A failure shows at the next read."""
         self._socket.settimeout(STALLED)
+        self.read_at = math.inf
         try:
             self._socket.sendall(data)
         except OSError:
             self.cut()
+        self.read_at = time.monotonic()
+
+    def offer(self, data: bytes) -> bool:
+        """From any thread: write a short message, unless that would wait."""
+        with suppress(OSError, ValueError):  # it has been closed
+            (poll := select.poll()).register(self._socket, select.POLLOUT)
+            return bool(poll.poll(0)) and self._socket.send(data) == len(data)
+        return False
 
     def cut(self) -> None:
         """From any thread. It wakes a read or a write."""

@@ -34,7 +34,7 @@ class Takeovers:
         log.info("call from %s", address, extra={"call": info.id})
         if ask:
             steps = _StoredSteps(self.conversations, info, ask)
-            Call(self.services, steps, self.media.turns(line), line.show).run()
+            Call(self.services, steps, self.media.turns(line), line.show, real_time=True).run()
             view = self.conversations.get(info.id)
         else:
             result = self.run_menu(line, replace(info, address=address), line.show)

@@ -16,6 +16,7 @@ from portero.config.settings import Settings
 from portero.ivr.call import CallResult, Watch, run_call
 from portero.ivr.lines.line import Line
 from portero.ivr.lines.listener import StreamListener
+from portero.ivr.lines.stream_calls import StreamCalls
 from portero.ivr.lines.takeover import Takeovers
 from portero.ivr.media import MediaResources
 from portero.server.trial.line import TrialLine
@@ -27,12 +28,13 @@ class TrialSite:
     def __init__(self, settings: Settings, address: str, engines: Engines | None = None) -> None:
         self._settings, self._media = settings, MediaResources.of(settings, engines)
         self._takeovers = self._empty()
-        self._listener = StreamListener(
+        calls = StreamCalls(
             "try",
-            ListenerSettings(listen=address, calls=2),
             lambda connection: TrialLine(address, settings.dialogue, self._start, connection),
             lambda *call: self._takeovers.take(*call),
         )
+        listening = ListenerSettings(listen=address, calls=2)
+        self._listener = StreamListener("try", listening, calls.answer, calls.interrupt)
 
     def running(self) -> AbstractContextManager[None]:
         return self._listener.running()

@@ -3,6 +3,9 @@
 import sys
 from pathlib import Path
 
+if sys.platform == "linux":
+    from landlock import FSAccess, Ruleset, landlock_abi_version  # type: ignore[import-untyped]
+
 # To look up host names, and for OpenSSL's random numbers.
 _READABLE = ("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/dev/urandom")
 
@@ -14,8 +17,6 @@ def confine() -> bool:
     """
     if sys.platform != "linux":
         return False
-    from landlock import FSAccess, Ruleset, landlock_abi_version  # type: ignore[import-untyped]
-
     try:
         landlock_abi_version()
     except (OSError, ValueError):  # the library trips over some kernels' names as it explains why

@@ -7,7 +7,9 @@ from typing import Any
 import pjsua2 as pj
 
 from portero.errors import PorteroError
-from portero.ivr.lines.sip.wheel import g729, native
+from portero.ivr.lines.sip import native
+from portero.ivr.lines.sip.port import FRAME_BYTES
+from portero.ivr.lines.sip.wheel import IS_WHEEL, g729
 from portero.ivr.lines.sip.worker_config import RTP_PORTS_A_CALL, WorkerConfig
 
 _CODECS = ("PCMA/8000", "PCMU/8000", "G722/16000", "G729/8000", "GSM/8000")
@@ -34,20 +36,33 @@ def start(config: WorkerConfig) -> Any:
         settings.uaConfig.outboundProxies.append(f"sip:{config.proxy};lr")
     media = settings.medConfig
     media.clockRate, media.noVad, media.ecTailLen = 8000, True, 0
+    media.hasIoqueue, media.threadCnt = False, 0  # `libHandleEvents` reads the media too
     _discard_no_frames(media)
     endpoint.libInit(settings)
     transport = pj.TransportConfig()
     transport.boundAddress, transport.port = config.host, config.port
     transport.publicAddress = config.public_host
     endpoint.transportCreate(pj.PJSIP_TRANSPORT_UDP, transport)
-    endpoint.audDevManager().setNullDev()
     endpoint.libStart()
     return endpoint
 
 
+class Conference:
+    """pjsua2's bridge, which moves audio between calls and ports. It has no clock of its own."""
+
+    def __init__(self) -> None:
+        self._port = native.call("pjsua_set_no_snd_dev")
+        unused = native.keep(ctypes.create_string_buffer(FRAME_BYTES))
+        self._frame = native.keep(native.Frame(data=unused, size=FRAME_BYTES))
+
+    def tick(self) -> None:
+        """Move one frame each way for every call."""
+        native.call("pjmedia_port_get_frame", self._port, self._frame)
+
+
 def enable_codecs(endpoint: Any) -> list[str]:
     """Returns the names of those that this build has."""
-    if native.IS_WHEEL:
+    if IS_WHEEL:
         with suppress(PorteroError):  # libbcg729 is optional
             g729.register()
     endpoint.codecSetPriority("*", 0)

@@ -22,7 +22,7 @@ class Invite:
     """What the sender says of the caller, as yet unchecked."""
 
 
-def summarise(data: bytes, source: str | None) -> bytes:
+def summarise(data: bytes, source: str | None) -> str:
     """An `Invite` as JSON. Behind Kamailio there is no `source`, as the message names it."""
     message = SipMessage.parse(data)
     assert isinstance(message, SipRequest)
@@ -40,4 +40,4 @@ def summarise(data: bytes, source: str | None) -> bytes:
         sip.caller(message),
         {name: value for name, value in passed.items() if value},
     )
-    return json.dumps(asdict(invite)).encode()
+    return json.dumps(asdict(invite))

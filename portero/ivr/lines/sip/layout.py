@@ -15,8 +15,6 @@ _LOOPBACK = "127.0.0.1"
 @dataclass(frozen=True)
 class Layout:
     workers: list[WorkerConfig]
-    lines: list[int]
-    """Of each worker."""
     bridges: WorkerConfig
     """For the first of the workers that are started later, to bridge calls."""
     proxy_port: int = 0
@@ -41,14 +39,17 @@ def plan(settings: SipSettings, apology: str) -> Layout:
         base = replace(base, host=_LOOPBACK, public_host=_LOOPBACK)
         base = replace(base, proxy=f"{_LOOPBACK}:{proxy_port}", srtp=settings.srtp or "optional")
     answering = replace(base, allow=settings.allowed, apology=apology)
-    workers = [replace(nth(answering, index), port=each) for index, each in enumerate(ports)]
+    workers = [
+        replace(nth(answering, index), port=ports[index], lines=count)
+        for index, count in enumerate(lines)
+    ]
     bridges = nth(base, len(lines))
     if given := settings.registration:
         credentials = given.user, given.password.get_secret_value()
         registration = {"uri": given.uri, "registrar": given.registrar}
         if proxy_port:  # it needs a worker of its own: with Kamailio's contact, no ACK would come
             registration["contact"] = f"<{given.uri.partition('@')[0]}@{public}:{port}>"
-            workers, lines = [*workers, base], [*lines, 1]
+            workers.append(base)
         workers[-1] = replace(workers[-1], registration=registration, credentials=credentials)
         bridges = replace(bridges, credentials=credentials)
-    return Layout(workers, lines, bridges, proxy_port)
+    return Layout(workers, bridges, proxy_port)

@@ -1,6 +1,9 @@
 """Inside a worker: the pjsua2 call that is on a line."""
 
+import json
+import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -8,46 +11,73 @@ from urllib.parse import quote, urlencode
 import pjsua2 as pj
 
 from portero.codecs.sip import KEYS
-from portero.ivr.lines.sip.port import SILENCE, Port
+from portero.ivr.lines.sip.call_socket import CallSocket
+from portero.ivr.lines.sip.port import FRAME_BYTES, Port
 from portero.ivr.lines.sip.source_filter import RtpSourceFilter
-from portero.ivr.lines.sip.wheel import native
+from portero.ivr.lines.sip.wheel import IS_WHEEL
 from portero.ivr.lines.sip.wire import Kind
 
-_FRAME_TIME = 0.02
 _ASK_AFTER, _GIVE_UP_AFTER = 10, 18  # seconds without a sign of life
+# Frames that are passed on together, since waking the server costs more than they do.
+_BATCH, _BATCH_IN_A_PROMPT = 2, 6
 
 
 class Leg(pj.Call):
-    def __init__(self, account: Any, port: Port, invite: bytes, call_id: int = -1) -> None:
+    def __init__(
+        self,
+        account: Any,
+        port: Port,
+        sock: socket.socket,
+        on_answer: Callable[[], None] | None = None,
+        call_id: int = -1,
+    ) -> None:
         super().__init__(account, call_id)
-        self.port, self._invite = port, invite
-        self.started = self.ended = self._negotiated = self._held = self._asked = False
+        self.port, self.server, self._on_answer = port, CallSocket(sock), on_answer
+        self.started = self.ended = self.abandoned = False
+        self._negotiated = self._held = self._asked = False
         self._alive = self._checked = time.monotonic()
         self._stream = self._packets = 0
         self._source_filter: RtpSourceFilter | None = None
-        port.inbound.clear()
-        port.outbound.clear()
-        port.serial = (port.serial + 1) % 256
+        port.playing.clear()
+        port.keys.clear()
 
-    def watch(self) -> None:
-        """Check the call, before the audio and keys that have arrived are passed on."""
-        if not self.started:
+    def obey(self) -> None:
+        """Carry out the server's commands. Raises `OSError` if it has gone."""
+        for kind, payload, _ in self.server.commands():
+            match kind:
+                case Kind.PLAY:
+                    self.port.playing += payload
+                case Kind.STOP_PLAYBACK:
+                    self.port.playing.clear()
+                case Kind.REFER:
+                    self._refer(**json.loads(payload))
+                case Kind.PRESS:
+                    with suppress(pj.Error):
+                        self.dialDtmf(payload.decode())
+                case Kind.HANG_UP:
+                    self.end()
+                    break
+
+    def pass_on(self) -> None:
+        """After each tick. The call is checked before what has arrived goes to the server.
+
+        Keys wait for the ACK: one can overtake it, or come while a lost one is sent again.
+        """
+        port, server = self.port, self.server
+        if self.abandoned and not port.playing:
+            self.end()
+        if self.ended or not self.started:
             return
-        if not self._negotiated:
-            self.end("the caller gave no usable SDP")
-        now = time.monotonic()
-        while now > self.port.heard_at + 10 * _FRAME_TIME:  # on hold, pjsua2 gives no frames
-            self.port.heard_at += _FRAME_TIME
-            self._tell(Kind.AUDIO, SILENCE)
-        with suppress(pj.Error):  # there is no media during a new offer
-            self._watch_source(now)
-            if now > self._checked + 2 and not self.ended:
-                self._checked = now
-                self._watch_life(now)
+        server.audio += port.take_frame()
+        prompting = len(port.playing) > _BATCH_IN_A_PROMPT * FRAME_BYTES and not port.keys
+        if len(server.audio) >= (_BATCH_IN_A_PROMPT if prompting else _BATCH) * FRAME_BYTES:
+            self._watch(time.monotonic())
+            self._flush()
 
     def end(self, why: str = "") -> None:
         if why:
-            self.port.inbound.clear()
+            self.server.discard()
+            self.port.keys.clear()
         self.finish(why)
         with suppress(pj.Error):
             self.hangup(pj.CallOpParam())
@@ -57,28 +87,19 @@ class Leg(pj.Call):
         if not self.ended:
             if self._source_filter:
                 self._source_filter.remove()
-            self.port.listening = False
-            self._tell(Kind.ENDED, why.encode(errors="replace"))
+            self._flush()
+            self.server.tell(Kind.ENDED, why.encode(errors="replace"))
+            self.server.flush()
             self.ended = True
-            self.port.flush()
-
-    def refer(self, target: str, headers: dict[str, str]) -> None:
-        """The headers go both in the REFER, for a PBX, and in the address, for a phone."""
-        query = urlencode(headers, quote_via=quote)
-        try:
-            self.xfer(f"<{target}?{query}>" if query else f"<{target}>", with_headers(headers))
-        except pj.Error:
-            self._tell(Kind.REFERRED, b"500")
 
     def onCallState(self, _: Any) -> None:
         info = self.getInfo()
         if info.state == pj.PJSIP_INV_STATE_DISCONNECTED:
             self.finish(f"{info.lastStatusCode} {info.lastReason}" * (not self.started))
         elif info.state == pj.PJSIP_INV_STATE_CONFIRMED and not self.started and not self.ended:
-            # A key can overtake the ACK, or come while a lost one is sent again.
-            self.port.inbound.appendleft((Kind.RING, self._invite))
-            self.port.heard_at = self._alive = time.monotonic()
-            self.started = self.port.listening = True
+            self.started, self._alive = True, time.monotonic()
+            if self._negotiated:  # or `_watch` will end it
+                self._on_answer() if self._on_answer else self.server.tell(Kind.ANSWERED)
 
     def onCallMediaState(self, _: Any) -> None:
         info = self.getInfo()
@@ -90,36 +111,61 @@ class Leg(pj.Call):
         if active:
             self._stream = active[0]
             self._expect_media()
-            media = self.getAudioMedia(
-                -1
-            )  # the active one; its index is wrong if video comes first
+            media = self.getAudioMedia(-1)  # the active one; its index is wrong after video
             media.startTransmit(self.port)
             self.port.startTransmit(media)
         if self.started and self._held == bool(active):
             self._held = not active
-            self._tell(Kind.HOLD if self._held else Kind.RESUME)
+            self.server.tell(Kind.HOLD if self._held else Kind.RESUME)
 
     def onCreateMediaTransport(self, created: Any) -> None:
-        if native.IS_WHEEL:
+        if IS_WHEEL:
             self.port.key_tap.insert(int(created.mediaTp))
 
     def onDtmfDigit(self, key: Any) -> None:
         if key.digit in tuple(KEYS):
             by_info = key.method == pj.PJSUA_DTMF_METHOD_SIP_INFO
-            self._tell(Kind.INFO_KEY if by_info else Kind.KEY, key.digit.encode())
+            self.port.keys.append((Kind.INFO_KEY if by_info else Kind.KEY, key.digit))
 
     def onCallTsxState(self, change: Any) -> None:
         if change.e.body.tsxState.type == pj.PJSIP_EVENT_RX_MSG:
             self._alive, self._asked = time.monotonic(), False
 
     def onCallTransferStatus(self, status: Any) -> None:
-        self._tell(Kind.REFERRED, b"%d" % status.statusCode)
+        self.server.tell(Kind.REFERRED, b"%d" % status.statusCode)
 
     def onCallTransferRequest(self, request: Any) -> None:
         request.statusCode = pj.PJSIP_SC_FORBIDDEN  # or a caller could make Portero dial out
 
     def onCallReplaceRequest(self, request: Any) -> None:
         request.statusCode = pj.PJSIP_SC_FORBIDDEN
+
+    def _refer(self, target: str, headers: dict[str, str]) -> None:
+        """The headers go both in the REFER, for a PBX, and in the address, for a phone."""
+        query = urlencode(headers, quote_via=quote)
+        try:
+            self.xfer(f"<{target}?{query}>" if query else f"<{target}>", with_headers(headers))
+        except pj.Error:
+            self.server.tell(Kind.REFERRED, b"500")
+
+    def _flush(self) -> None:
+        if not self.ended:
+            for kind, key in self.port.keys:
+                self.server.tell(kind, key.encode())
+            self.port.keys.clear()
+            self.server.flush()
+
+    def _watch(self, now: float) -> None:
+        if not self._negotiated:
+            self.end("the caller gave no usable SDP")
+            return
+        try:
+            self._watch_source(now)
+            if now > self._checked + 2 and not self.ended:
+                self._checked = now
+                self._watch_life(now)
+        except pj.Error:  # there is no media during a new offer
+            pass
 
     def _expect_media(self) -> None:
         """An offer that only refreshes the session opens no way for another sender."""
@@ -134,9 +180,9 @@ class Leg(pj.Call):
         self._source_filter = RtpSourceFilter(local, announced, previous, time.monotonic())
 
     def _watch_source(self, now: float) -> None:
-        if self._source_filter and not self._held:
-            latest = self.getMedTransportInfo(self._stream).srcRtpName
-            if self._source_filter.is_hijacked(latest, now):
+        if (source := self._source_filter) and not self._held:
+            latest = source.only_sender or self.getMedTransportInfo(self._stream).srcRtpName
+            if source.is_hijacked(latest, now):
                 self.end("the media came from another address")
 
     def _watch_life(self, now: float) -> None:
@@ -152,10 +198,6 @@ class Leg(pj.Call):
             request = pj.CallSendRequestParam()
             request.method = "OPTIONS"
             self.sendRequest(request)
-
-    def _tell(self, kind: Kind, payload: bytes = b"") -> None:
-        if not self.ended:
-            self.port.inbound.append((kind, payload))
 
 
 def with_headers(headers: dict[str, str]) -> Any:

@@ -1,103 +1,143 @@
-"""Answers SIP calls, and hands each on as a `Line`."""
+"""Answers SIP calls: it starts the workers and Kamailio, and starts again any that stops."""
 
 import base64
 import logging
-import secrets
-import sys
+import socket
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeAlias
 
-import numpy as np
+from pydantic import TypeAdapter
 
-from portero.auth.call_info import CallInfo
-from portero.auth.evidence import Engines
-from portero.codecs.audio import RATE, Audio, to_pcm
-from portero.config.settings import Settings
-from portero.dialogs.actions import Prompt
-from portero.errors import described
-from portero.ivr.call import CallResult
-from portero.ivr.lines.line import Line
-from portero.ivr.lines.sip.call_info import call_info
-from portero.ivr.lines.sip.capacity import Capacity
-from portero.ivr.lines.sip.checks import check_ports_are_free, check_sip, shortcomings
-from portero.ivr.lines.sip.inbound import InboundLine
+from portero.config.sip import SipSettings
+from portero.errors import PorteroError, described
+from portero.ivr.lines.sip.dialler import Dialler
+from portero.ivr.lines.sip.inbound import Dial
 from portero.ivr.lines.sip.invite import Invite
-from portero.ivr.lines.sip.pool import WorkerPool
-from portero.ivr.lines.sip.sip_line import SipLine
-from portero.ivr.media import MediaResources
+from portero.ivr.lines.sip.kamailio import Kamailio
+from portero.ivr.lines.sip.layout import plan
+from portero.ivr.lines.sip.process import WorkerProcess, launch
 
 log = logging.getLogger(__name__)
 
-_AMPLE = 1.7  # a host that can handle so many times its lines needs no other limit
-_FEW = 4  # lines, which any host can handle
+_INVITE = TypeAdapter(Invite)
+
+Answer: TypeAlias = Callable[[socket.socket, Invite, Dial], None]
+"""Runs a call on a thread of its own, and closes its socket."""
 
 
 class SipListener:
     def __init__(
         self,
-        settings: Settings,
-        media: MediaResources,
-        take: Callable[[Line, CallInfo], CallResult],
+        settings: SipSettings,
+        apology: bytes,
+        answer: Answer,
+        has_room: Callable[[], bool] = lambda: True,
     ) -> None:
-        """`take` runs a call, on the line's own thread."""
-        check_sip(settings)
-        check_ports_are_free(settings.sip)
-        for lack in shortcomings(settings.sip):
-            log.info("%s", lack)
-        self._settings, self._take, sip = settings, take, settings.sip
-        apology = media.prompts.audio(Prompt(settings.dialogue.languages[0], "apology"))
-        capacity = _capacity(media.engines, apology, sip.lines)
-        self._pool = WorkerPool(
-            sip, base64.b64encode(to_pcm(apology)).decode(), capacity, self._serve
-        )
+        """The `apology` is PCM, for callers whose server dies."""
+        self._answer, self._has_room = answer, has_room
+        self._draining, self._stopping = threading.Event(), threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._calls = set[threading.Thread]()
+        self.workers: list[WorkerProcess] = []
+        self.proxy: Kamailio | None = None
+
+        layout = plan(settings, base64.b64encode(apology).decode())
+        self._configs, self.dialler = layout.workers, Dialler(layout.bridges)
+        if layout.proxy_port:
+            ports = {config.port: config.lines for config in self._configs if config.lines}
+            self.proxy = Kamailio(settings, layout.proxy_port, ports)
 
     @property
     def lines(self) -> int:
-        return len(self._pool.lines)
+        return sum(worker.config.lines for worker in self.workers if worker.running)
 
     @property
     def calls(self) -> int:
-        return sum(line.busy for line in self._pool.lines)
-
-    @property
-    def takes_calls(self) -> bool:
-        return self.lines > 0 and self._pool.takes_calls
+        return len(self._calls)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         try:
-            self._pool.start()
+            if self.proxy:
+                self.proxy.start()
+                threading.Thread(target=self._keep_proxy, args=[self.proxy], daemon=True).start()
+            self.workers = launch(self._configs, self._ring)
+            for index in range(len(self.workers)):
+                self._thread(self._keep_worker, index)
+            self._thread(self._control_admission)
             yield
         finally:
-            self._pool.stop()
+            self._stop()
 
     def drain(self) -> None:
         """Answer no more calls."""
-        self._pool.drain()
+        self._draining.set()
 
-    def _serve(self, line: SipLine) -> None:
-        while invite := line.answer():
-            call_id = secrets.token_hex(8)
+    def _stop(self) -> None:
+        self._stopping.set()
+        for worker in self.workers:
+            worker.dismiss()
+        for thread in [*self._threads, *self._calls]:
+            thread.join(15)
+        self.dialler.stop()
+        if self.proxy:
+            self.proxy.stop()
+
+    def _ring(self, sock: socket.socket, invite: bytes) -> None:
+        def run() -> None:
             try:
-                self._run(line, invite, call_id)
-            except Exception as error:  # the line must live on
-                log.error("call failed: %s", described(error), extra={"call": call_id})
-            line.hang_up()
+                with sock:
+                    self._answer(sock, _INVITE.validate_json(invite), self.dialler.dial)
+            except Exception as error:
+                log.error("call failed: %s", described(error))
+            self._calls.remove(thread)
 
-    def _run(self, line: SipLine, invite: Invite, call_id: str) -> None:
-        log.info("call from %s", invite.address, extra={"call": call_id})
-        info = call_info(call_id, invite, self._settings)
-        outcome = self._take(InboundLine(line, self._pool.dialler, info.caller), info).outcome
-        log.info("%s%s", outcome, line.ending and f": {line.ending}", extra={"call": call_id})
+        self._calls.add(thread := threading.Thread(target=run, daemon=True))
+        thread.start()
 
+    def _control_admission(self) -> None:
+        """While calls are falling behind, or once it is draining, a host answers busy."""
+        was_open, told = True, 0.0
+        while not self._stopping.wait(0.1):
+            is_open, now = self._has_room() and not self._draining.is_set(), time.monotonic()
+            if is_open != was_open or now > told + 1:  # it may have been started again
+                was_open, told = is_open, now
+                for entry in [self.proxy] if self.proxy else self.workers:
+                    entry.take_calls(is_open)
 
-def _capacity(engines: Engines, speech: Audio, lines: int) -> Capacity:
-    if lines <= _FEW or sys.platform != "linux":
-        return Capacity()
-    from portero.ivr.lines.sip.processors import Processors  # slow to import
+    def _keep_worker(self, index: int) -> None:
+        self.workers[index].wait()
+        while self._restart_until_up("a SIP worker", lambda: self._restart(index)):
+            if self._stopping.is_set():
+                self.workers[index].dismiss()
+            self.workers[index].wait()
 
-    turn = np.resize(speech, 3 * RATE)
-    host = Processors(lambda: (engines.recogniser.posteriors(turn), engines.verifier.measure(turn)))
-    if host.most_calls < lines:
-        log.warning("this host can keep up with about %d callers; more get busy", host.most_calls)
-    return Capacity(host.calls) if host.most_calls < _AMPLE * lines else Capacity()
+    def _restart(self, index: int) -> None:
+        config = replace(self._configs[index], suspect=self.workers[index].last_message)
+        [self.workers[index]] = launch([config], self._ring)
+        if self.proxy:
+            self.proxy.forget_calls()
+
+    def _keep_proxy(self, proxy: Kamailio) -> None:
+        proxy.wait()
+        while self._restart_until_up("Kamailio", proxy.start):
+            proxy.wait()
+
+    def _restart_until_up(self, name: str, start: Callable[[], None]) -> bool:
+        while not self._stopping.wait(0.5):
+            log.error("%s stopped, and is being started again", name)
+            try:
+                start()
+            except PorteroError as error:
+                log.error("%s", error)
+            else:
+                return True
+        return False
+
+    def _thread(self, target: Callable[..., None], *arguments: object) -> None:
+        self._threads.append(threading.Thread(target=target, args=arguments, daemon=True))
+        self._threads[-1].start()

@@ -7,17 +7,20 @@ import json
 import logging
 import os
 import re
-import selectors
+import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from multiprocessing import Pipe
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeAlias
 
+from portero import ipc
 from portero.errors import PorteroError
-from portero.ivr.lines.sip.sip_line import SipLine
-from portero.ivr.lines.sip.worker_config import ACCEPT, MARK, REFUSE, RTP_PORTS_A_CALL, WorkerConfig
+from portero.ivr.lines.sip.wire import Kind
+from portero.ivr.lines.sip.worker_config import RTP_PORTS_A_CALL, WorkerConfig
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +33,9 @@ _STALLED = 15  # seconds without a heartbeat
 _MOST_LOGGED = 20  # lines a second, so that a flood of bad calls cannot fill the log
 # What a program needs to find its code. Any other variable could be a secret.
 _INHERITED = re.compile("HOME|LANG|PATH|(DY)?LD_LIBRARY_PATH|PYTHON(HOME|PATH|USERBASE)")
+
+OnRing: TypeAlias = Callable[[socket.socket, bytes], None]
+"""Is given an incoming call's socket and its `Invite` as JSON, and must not wait."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,10 +57,9 @@ def has_pjsua2() -> bool:
 @functools.cache
 def installed_build() -> Build:
     """A worker is asked, so that this process never loads pjsua2."""
-    worker = WorkerProcess(WorkerConfig(), lines=0)
-    build = worker.start()
-    worker.kill()
-    return build
+    [worker] = launch([WorkerConfig()])
+    worker.stop()
+    return worker.build
 
 
 def nth(config: WorkerConfig, worker: int) -> WorkerConfig:
@@ -71,77 +76,106 @@ def environment() -> dict[str, str]:
 
 
 class WorkerProcess:
-    def __init__(self, config: WorkerConfig, lines: int) -> None:
-        if not has_pjsua2():
-            raise PorteroError(NO_PJSUA2)
-        pipes = [Pipe() for _ in range(lines)]
-        descriptors = [theirs.fileno() for _, theirs in pipes]
-        self._config = dataclasses.replace(config, connections=descriptors)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "portero.ivr.lines.sip.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            pass_fds=descriptors,
-            env=environment(),
-        )
-        self.pid, self._ready = self._process.pid, False
+    def __init__(self, sock: socket.socket, config: WorkerConfig, on_ring: OnRing) -> None:
+        """Waits until it is ready."""
+        self._socket, self._on_ring, self._lock = sock, on_ring, threading.Lock()
+        self.config, self.dialled = config, 0
+        """How many of the calls that it was told to make are still on."""
         self.last_message = ""
-        """The mark of the SIP message that it may still be reading."""
-        self.lines = [SipLine(ours) for ours, _ in pipes]
-        for _, theirs in pipes:
-            theirs.close()
+        """The checksum of the SIP message that it may still be reading."""
+        sock.settimeout(_STALLED)
+        self._send(Kind.CONFIG, json.dumps(dataclasses.asdict(config)))
+        try:
+            self.pid = int(ipc.receive(sock).payload)
+            kind, said, _ = ipc.receive(sock)
+        except OSError:
+            kind, said = Kind.LOG, b"the worker stopped"
+        if kind != Kind.READY:
+            raise PorteroError(
+                f"SIP could not start on {config.host}:{config.port}: {said.decode()}"
+            )
+        self.build = Build(**json.loads(said))
+        self._watcher = threading.Thread(target=log_lines, args=[self._reports()], daemon=True)
+        self._watcher.start()
 
     @property
     def running(self) -> bool:
-        return self._process.poll() is None
-
-    def start(self) -> Build:
-        """Send its configuration, and wait until it is ready."""
-        assert self._process.stdin
-        with self._process.stdin as config:
-            config.write(json.dumps(dataclasses.asdict(self._config)).encode())
-        reports = self._reports()
-        if not (first := next(reports, "the worker stopped")).startswith("{"):
-            self.kill()
-            place = f"{self._config.host}:{self._config.port}"
-            raise PorteroError(f"SIP could not start on {place}: {first}")
-        self._ready = True
-        threading.Thread(target=self._watch, args=[reports], daemon=True).start()
-        return Build(**json.loads(first))
+        return self._watcher.is_alive()
 
     def take_calls(self, wanted: bool) -> None:
-        if self._ready:  # until then, the signal would kill it
-            self._process.send_signal(ACCEPT if wanted else REFUSE)
+        self._send(Kind.ACCEPT if wanted else Kind.REFUSE)
+
+    def dial(self, command: str) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with self._lock:
+            self.dialled += 1
+        self._send(Kind.DIAL, command, theirs)
+        return ours
+
+    def dismiss(self) -> None:
+        """It apologises to its callers, and exits."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_WR)
 
     def stop(self) -> None:
-        for line in self.lines:
-            line.close()
-        if self._process.stdin:
-            self._process.stdin.close()
+        self.dismiss()
         self.wait()
 
-    def kill(self) -> None:
-        self._process.kill()
-        self.stop()
-
     def wait(self) -> None:
-        self._process.wait()
+        self._watcher.join()
 
-    def _watch(self, reports: Iterator[str]) -> None:
-        log_lines(reports)
-        self._process.kill()
+    def _send(self, kind: Kind, text: str = "", *sockets: socket.socket) -> None:
+        with self._lock, suppress(OSError):  # the watcher will find that it has gone
+            ipc.send(self._socket, kind, text.encode(), *sockets)
 
     def _reports(self) -> Iterator[str]:
-        """They end when it dies or stalls."""
-        assert self._process.stdout
-        with self._process.stdout as pipe, selectors.PollSelector() as selector:
-            selector.register(pipe, selectors.EVENT_READ)
-            while selector.select(_STALLED) and (written := os.read(pipe.fileno(), 65_536)):
-                for line in written.decode(errors="replace").splitlines():
-                    if line.startswith(MARK) or not line:  # a heartbeat clears it
-                        self.last_message = line
-                    else:
-                        yield line
+        """The lines for the log. They end when it dies or stalls."""
+        with self._socket, suppress(ConnectionError):
+            try:
+                while True:
+                    match ipc.receive(self._socket):
+                        case Kind.LOG, text, _:
+                            yield text.decode(errors="replace")
+                        case Kind.READING, checksum, _:
+                            self.last_message = checksum.decode(errors="replace")
+                        case Kind.RING, invite, [sock]:
+                            self._on_ring(sock, invite)
+                        case Kind.FREE, _, _:
+                            with self._lock:
+                                self.dialled = max(self.dialled - 1, 0)
+            except TimeoutError:
+                self._kill()
+
+    def _kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+
+
+def launch(
+    configs: list[WorkerConfig], on_ring: OnRing = lambda sock, _: sock.close()
+) -> list[WorkerProcess]:
+    """Workers that are launched together share their memory."""
+    if not has_pjsua2():
+        raise PorteroError(NO_PJSUA2)
+    ours, theirs = zip(*(socket.socketpair() for _ in configs), strict=True)
+    descriptors = [each.fileno() for each in theirs]
+    parent = subprocess.Popen(
+        [sys.executable, "-P", "-m", "portero.ivr.lines.sip.worker", *map(str, descriptors)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,  # pjsua2 prints before it can be told not to
+        pass_fds=descriptors,
+        env=environment(),
+    )
+    threading.Thread(target=parent.wait, daemon=True).start()
+    for each in theirs:
+        each.close()
+    try:
+        return [WorkerProcess(*each, on_ring) for each in zip(ours, configs, strict=True)]
+    except PorteroError:
+        for each in ours:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+        raise
 
 
 def log_lines(lines: Iterator[str]) -> None:

@@ -9,7 +9,8 @@ from aiosipua import SipMessage, SipRequest
 
 from portero.codecs import sip
 from portero.ivr.lines.sip.sdp import Unacceptable, rebuilt
-from portero.ivr.lines.sip.worker_config import MARK, WorkerConfig
+from portero.ivr.lines.sip.wire import Kind
+from portero.ivr.lines.sip.worker_config import WorkerConfig
 
 LARGEST = 3999
 """Bytes: the wheel reads no more of a message."""
@@ -32,7 +33,7 @@ class Body:
 
 class Screen:
     def __init__(
-        self, codecs: Collection[str], config: WorkerConfig, report: Callable[[str], None]
+        self, codecs: Collection[str], config: WorkerConfig, report: Callable[[Kind, str], None]
     ) -> None:
         self._codecs, self._config, self._report = codecs, config, report
         self.takes_calls = True
@@ -47,12 +48,12 @@ class Screen:
 
     def _screen(self, message: SipMessage, method: str, data: bytes) -> Body | Refusal | None:
         can_refuse = method not in ("", "ACK")
-        if (mark := f"{MARK}{zlib.crc32(data)}") == self._config.suspect:
-            self._report("refused a retransmission of the message that may have stopped a worker")
+        if (checksum := str(zlib.crc32(data))) == self._config.suspect:
+            self._log("refused a retransmission of the message that may have stopped a worker")
             return Refusal(500 * can_refuse)
-        self._report(mark)
+        self._report(Kind.READING, checksum)
         if len(data) > LARGEST:
-            self._report(f"refused a message of over {LARGEST:,} bytes")
+            self._log(f"refused a message of over {LARGEST:,} bytes")
             return Refusal(513 * can_refuse)
         if not all(map(_is_sip_address, _return_path(message))):
             return Refusal(400 * can_refuse)
@@ -69,8 +70,11 @@ class Screen:
         try:
             return Body("sdp", rebuilt(description, self._codecs, self._config.srtp))
         except Unacceptable as reason:
-            self._report(f"refused an {'offer' if can_refuse else 'answer'}: {reason}")
+            self._log(f"refused an {'offer' if can_refuse else 'answer'}: {reason}")
             return Refusal(488) if can_refuse else Body()
+
+    def _log(self, line: str) -> None:
+        self._report(Kind.LOG, line)
 
 
 def _return_path(message: SipMessage) -> list[str]:

@@ -1,21 +1,19 @@
-"""A worker's line, as the server uses it: to answer calls, or to make them."""
+"""One SIP call as the server has it, on the socket to its worker. Either side may have dialled."""
 
 import json
+import math
+import select
 import socket
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
-from multiprocessing.connection import Connection
-from urllib.parse import quote
+from typing import Self
 
-from pydantic import TypeAdapter
-
+from portero import ipc
 from portero.codecs.audio import Audio, Seconds, frames, from_pcm, to_pcm
 from portero.ivr.lines.line import Hold, HungUp, Key
-from portero.ivr.lines.sip import wire
-from portero.ivr.lines.sip.invite import Invite
 from portero.ivr.lines.sip.wire import Kind
 
 ANSWER_WITHIN: Seconds = 30
@@ -25,7 +23,7 @@ REFER_WITHIN: Seconds = 30
 _LONGEST_RINGING: Seconds = 180  # of a referred call; as long as a proxy waits (RFC 3261, timer C)
 _AT_ONCE: Seconds = 10  # a later failure means that the target rang, though nobody said so
 _LATE = 20  # frames
-_INVITE = TypeAdapter(Invite)
+_PIECE = 16_000  # bytes of a prompt in one message, so that it starts before all of it is sent
 
 
 class Referral(Enum):
@@ -36,76 +34,56 @@ class Referral(Enum):
 
 
 class SipLine:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._serial = 0
+    def __init__(self, sock: socket.socket) -> None:
+        sock.setblocking(True)
+        self._socket, self._unread = sock, bytearray()
+        self._messages = deque[ipc.Message]()
         self._waiting = deque[Audio | Key | Hold]()
-        self._read_at = 0.0
-        self.busy = self.closed = False
-        self.begun = 0.0
-        """When the other end first cut a prompt short or pressed a key, if it has."""
+        self.read_at = time.monotonic()
+        """When it was last read. It is infinite while a read waits."""
         self.ending = ""
-        """Why the last call ended, if not by an ordinary hang-up."""
+        """Why the call ended, if not by an ordinary hang-up."""
 
-    @property
-    def unread(self) -> Seconds:
-        """How long its call has gone without reading from it."""
-        return time.monotonic() - self._read_at
+    def __enter__(self) -> Self:
+        return self
 
-    def answer(self) -> Invite | None:
-        """Wait for a call. None when the worker has gone."""
-        while not self.closed:
-            with suppress(HungUp):
-                kind, payload = self._next()
-                if kind == Kind.RING:
-                    return _INVITE.validate_json(payload)
-        return None
+    def __exit__(self, *_: object) -> None:
+        """Hang up."""
+        self._send(Kind.HANG_UP)
+        with self._socket, suppress(HungUp):
+            while True:
+                self._next()
 
-    def dial(
-        self,
-        target: str,
-        caller: str,
-        headers: dict[str, str],
-        while_: Callable[[], object] = lambda: time.sleep(0.02),
-    ) -> bool:
-        """`while_` is called again and again until the other end answers."""
-        command = {
-            "target": target,
-            "caller": quote(caller or "anonymous", "+"),
-            "headers": headers,
-        }
-        self._send(Kind.DIAL, json.dumps(command).encode())
-        self._serial, self.busy = (self._serial + 1) % 256, True
+    def is_answered(self, while_: Callable[[], object] = lambda: time.sleep(0.02)) -> bool:
+        """Of a call that Portero has dialled. `while_` is called again and again as it rings."""
         deadline = time.monotonic() + ANSWER_WITHIN
-        while not self._connection.poll():
+        while not self._has_more():
             if time.monotonic() > deadline:
-                self.hang_up()
                 self.ending = "no answer"
                 return False
             while_()
         with suppress(HungUp):
-            return self._next()[0] == Kind.RING
+            return self._next().kind == Kind.ANSWERED
         return False
 
     def receive(self) -> Audio | Key | Hold:
-        while self.busy:
-            if self._waiting:
-                return self._waiting.popleft()
+        while not self._waiting:
             self._take()
-        raise HungUp
+        return self._waiting.popleft()
 
     def catch_up(self) -> None:
         """If much audio has waited, drop it: the frames are a call's clock, and it has run slow."""
-        while self.busy and self._connection.poll():
+        while self._has_more():
             self._take()
         if len(self._waiting) > _LATE:
             self._waiting = deque(each for each in self._waiting if isinstance(each, Key | Hold))
 
     def play(self, audio: Audio) -> None:
-        self._send(Kind.PLAY, to_pcm(audio))
+        pcm = to_pcm(audio)
+        for at in range(0, len(pcm), _PIECE):
+            self._send(Kind.PLAY, pcm[at : at + _PIECE])
 
     def stop_playback(self) -> None:
-        self.begun = self.begun or time.monotonic()
         self._send(Kind.STOP_PLAYBACK)
 
     def press(self, key: str) -> None:
@@ -117,7 +95,7 @@ class SipLine:
         start, progress = time.monotonic(), 0
         try:
             while time.monotonic() < start + (_LONGEST_RINGING if progress > 100 else REFER_WITHIN):
-                kind, payload = self._next()
+                kind, payload, _ = self._next()
                 status = int(payload) if kind == Kind.REFERRED else 0
                 if status >= 300:
                     at_once = progress <= 100 and time.monotonic() < start + _AT_ONCE
@@ -131,43 +109,41 @@ class SipLine:
             return Referral.DONE  # a PBX may let go of the call as soon as it has taken the REFER
         return Referral.FAILED
 
-    def hang_up(self) -> None:
-        if self.busy:
-            self._send(Kind.HANG_UP)
-        with suppress(HungUp):
-            while self.busy:
-                self._next()
-
-    def close(self) -> None:
-        """Tell the worker to stop. This also wakes any thread that is waiting on the line."""
-        with suppress(OSError), socket.fromfd(self._connection.fileno(), socket.AF_UNIX, 1) as end:
-            end.shutdown(socket.SHUT_RDWR)
-
     def _take(self) -> None:
-        kind, payload = self._next()
+        kind, payload, _ = self._next()
         match kind:
             case Kind.AUDIO:
                 self._waiting.extend(frames(from_pcm(payload)))
             case Kind.KEY | Kind.INFO_KEY:
-                self.begun = self.begun or time.monotonic()
                 self._waiting.append(Key(payload.decode(), "rtp" if kind == Kind.KEY else "info"))
             case Kind.HOLD | Kind.RESUME:
                 self._waiting.append(Hold.ON if kind == Kind.HOLD else Hold.OFF)
 
-    def _next(self) -> tuple[int, bytes]:
-        try:
-            kind, self._serial, payload = wire.receive(self._connection)
-        except (EOFError, OSError):
-            kind, payload, self.closed = Kind.ENDED, b"the worker stopped", True
-        self._read_at = time.monotonic()
-        self.busy, self.ending = kind != Kind.ENDED, ""
-        if not self.busy:
+    def _has_more(self) -> bool:
+        (poll := select.poll()).register(self._socket, select.POLLIN)
+        return bool(self._messages or poll.poll(0))
+
+    def _next(self) -> ipc.Message:
+        """The message that ends the call stays, for every later read."""
+        while not self._messages:
+            self._read()
+        if (message := self._messages[0]).kind == Kind.ENDED:
+            self.ending = self.ending or message.payload.decode(errors="replace")
             self._waiting.clear()
-            self.begun = 0
-            self.ending = payload.decode(errors="replace")
             raise HungUp
-        return kind, payload
+        return self._messages.popleft()
+
+    def _read(self) -> None:
+        self.read_at = math.inf
+        try:
+            if not (data := self._socket.recv(65_536)):
+                raise ConnectionError
+            self._unread += data
+            self._messages.extend(ipc.unpacked(self._unread))
+        except OSError:
+            self._messages.append(ipc.Message(Kind.ENDED, b"the worker stopped"))
+        self.read_at = time.monotonic()
 
     def _send(self, kind: Kind, payload: bytes = b"") -> None:
         with suppress(OSError):  # the next read will find that the worker has gone
-            wire.send(self._connection, kind, self._serial, payload)
+            ipc.send(self._socket, kind, payload)

@@ -36,6 +36,11 @@ class RtpSourceFilter:
         self._socket = _bound_to(int(local.rpartition(":")[2]))
         self._count_from, self._dropped = now, 0
 
+    @property
+    def only_sender(self) -> str:
+        """Empty as long as packets from any other can get through."""
+        return self.sender if self._socket and self.sender == self.announced else ""
+
     def is_hijacked(self, latest: str, now: float) -> bool:
         """Takes the source of the latest packet that got through."""
         if latest not in ("", self.sender):

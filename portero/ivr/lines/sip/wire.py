@@ -1,18 +1,33 @@
-"""The messages between a worker and the server, on one connection for each line.
+"""The kinds of message between a worker and the server.
 
-A message is its kind, the serial number of the line's call, and a payload of PCM, text or JSON.
-Never a pickle: a worker faces the network, and is not trusted.
+A worker has one socket for its own messages, and each call has another. A payload is PCM, text or
+JSON. It is never a pickle, since a worker faces the network and is not trusted.
 """
 
 from enum import IntEnum, auto
-from multiprocessing.connection import Connection
-
-LARGEST = 8_000_000
 
 
 class Kind(IntEnum):
-    # From the worker.
-    RING = auto()
+    # To a worker.
+    CONFIG = auto()
+    ACCEPT = auto()
+    REFUSE = auto()
+    DIAL = auto()  # with the call's socket
+    # From a worker.
+    STARTED = auto()
+    READY = auto()
+    LOG = auto()
+    READING = auto()  # the checksum of a SIP message; empty once a second, as a heartbeat
+    RING = auto()  # with the call's socket
+    FREE = auto()
+    # To a call.
+    PLAY = auto()
+    STOP_PLAYBACK = auto()
+    REFER = auto()
+    PRESS = auto()
+    HANG_UP = auto()
+    # From a call.
+    ANSWERED = auto()
     AUDIO = auto()
     KEY = auto()
     INFO_KEY = auto()
@@ -20,19 +35,3 @@ class Kind(IntEnum):
     RESUME = auto()
     REFERRED = auto()
     ENDED = auto()
-    # To the worker.
-    PLAY = auto()
-    STOP_PLAYBACK = auto()
-    REFER = auto()
-    DIAL = auto()
-    PRESS = auto()
-    HANG_UP = auto()
-
-
-def send(connection: Connection, kind: Kind, serial: int, payload: bytes = b"") -> None:
-    connection.send_bytes(bytes([kind, serial]) + payload)
-
-
-def receive(connection: Connection) -> tuple[int, int, bytes]:
-    message = connection.recv_bytes(LARGEST)
-    return message[0], message[1], message[2:]

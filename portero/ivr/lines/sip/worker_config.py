@@ -1,6 +1,5 @@
 """How a worker is to be set up."""
 
-import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -8,10 +7,6 @@ from typing import Literal, TypeAlias
 Srtp: TypeAlias = Literal["off", "optional", "required"]
 
 RTP_PORTS_A_CALL = 5
-MARK = "#"
-"""Begins the line by which a worker tells the server which SIP message it is about to read."""
-ACCEPT, REFUSE = signal.SIGUSR2, signal.SIGUSR1
-"""Signals that tell a worker what to do with new calls."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +17,7 @@ class WorkerConfig:
     media_host: str = "127.0.0.1"
     public_media_host: str = "127.0.0.1"
     rtp_port: int = 0
+    lines: int = 0
     allow: Sequence[str] = ()
     """The networks that may call. With none, the worker only dials out."""
     srtp: Srtp = "off"
@@ -34,5 +30,4 @@ class WorkerConfig:
     registration: dict[str, str] | None = None
     """The `uri` to register, the `registrar`, and perhaps a `contact`."""
     suspect: str = ""
-    """The mark of the last message that the worker before this one read, if it died of it."""
-    connections: Sequence[int] = ()
+    """The checksum of the last message that the worker before this one read, if it died of it."""

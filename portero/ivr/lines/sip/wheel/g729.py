@@ -8,13 +8,12 @@ from ctypes import POINTER, c_size_t, c_uint, c_uint8, c_uint16, c_uint64, c_voi
 from typing import Any
 
 from portero.codecs.bcg729 import FRAME_BYTES, G729, library
-from portero.ivr.lines.sip.wheel.native import Text, call, callback, keep, structure
+from portero.ivr.lines.sip.native import Frame, Text, call, callback, keep, structure
 
 _AUDIO, _PAYLOAD_TYPE, _NOT_OURS = 1, 18, 220_080
 _CONCEAL_LOSS = 1 << 3
 
 _Info = structure(type=c_uint, pt=c_uint, name=Text, rate=c_uint, channels=c_uint)
-_Frame = structure(type=c_uint, data=c_void_p, size=c_size_t, time=c_uint64, bits=c_uint)
 _Format = structure(count=c_uint8, pairs=Text * 32)
 _Traits = structure(
     rate=c_uint,
@@ -85,14 +84,14 @@ def _free(_: int, codec: int) -> None:
     del _streams[codec]
 
 
-@callback(c_void_p, c_void_p, c_size_t, POINTER(c_uint64), POINTER(c_uint), POINTER(_Frame))
+@callback(c_void_p, c_void_p, c_size_t, POINTER(c_uint64), POINTER(c_uint), POINTER(Frame))
 def _split(_: int, packet: int, size: int, time: Any, count: Any, frames: Any) -> None:
     count[0] = min(count[0], size // FRAME_BYTES)
     for n in range(count[0]):
-        frames[n] = _Frame(_AUDIO, packet + n * FRAME_BYTES, FRAME_BYTES, time[0] + 80 * n)
+        frames[n] = Frame(_AUDIO, packet + n * FRAME_BYTES, FRAME_BYTES, time[0] + 80 * n)
 
 
-@callback(c_void_p, POINTER(_Frame), c_uint, POINTER(_Frame))
+@callback(c_void_p, POINTER(Frame), c_uint, POINTER(Frame))
 def _encode(codec: int, given: Any, room: int, result: Any) -> None:
     _fill(
         result[0], room, _streams[codec][1].encode(ctypes.string_at(given[0].data, given[0].size))
@@ -100,14 +99,14 @@ def _encode(codec: int, given: Any, room: int, result: Any) -> None:
     result[0].time = given[0].time
 
 
-@callback(c_void_p, POINTER(_Frame), c_uint, POINTER(_Frame))
+@callback(c_void_p, POINTER(Frame), c_uint, POINTER(Frame))
 def _decode(codec: int, given: Any, room: int, result: Any) -> None:
     _fill(
         result[0], room, _streams[codec][1].decode(ctypes.string_at(given[0].data, given[0].size))
     )
 
 
-@callback(c_void_p, c_uint, POINTER(_Frame))
+@callback(c_void_p, c_uint, POINTER(Frame))
 def _conceal(codec: int, room: int, result: Any) -> None:
     _fill(result[0], room, _streams[codec][1].decode(None))
 

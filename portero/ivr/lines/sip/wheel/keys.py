@@ -4,14 +4,13 @@ The wheel loses a key that comes as end packets alone, or with a lower sequence 
 """
 
 import ctypes
-import threading
 import time
 from collections.abc import Callable
 from ctypes import POINTER, c_int, c_ssize_t, c_void_p
 from typing import Any
 
 from portero.codecs import rtp
-from portero.ivr.lines.sip.wheel.native import callback, keep_thread_state, structure
+from portero.ivr.lines.sip.native import callback, structure
 
 _LARGEST_EVENT = 20  # bytes with its header; any audio packet is larger, or has a static type
 _FIRST_DYNAMIC_TYPE = 96
@@ -29,7 +28,6 @@ class KeyTap:
     """One for each line, made once: C keeps pointers to its callbacks."""
 
     def __init__(self, on_key: Callable[[str], None]) -> None:
-        """`on_key` is called on pjsua2's media thread."""
         self._on_key, self._detect = on_key, rtp.KeyDetector()
         self._operations = _Operations()
         self._attach_address = callback(c_void_p, POINTER(_Attachment))(self._attach)
@@ -51,7 +49,6 @@ class KeyTap:
         return int(self._own_attach(transport, attachment))
 
     def _on_packet(self, packet: Any) -> None:
-        keep_thread_state(threading.get_ident())
         if 0 < (size := packet[0].size) <= _LARGEST_EVENT:
             event = rtp.parse(time.monotonic(), ctypes.string_at(packet[0].data, size))
             if event and event.payload_type >= _FIRST_DYNAMIC_TYPE:

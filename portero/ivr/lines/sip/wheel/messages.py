@@ -5,8 +5,8 @@ from collections.abc import Callable
 from ctypes import c_int, c_void_p
 from typing import Any
 
+from portero.ivr.lines.sip.native import Text, call, callback, keep, structure
 from portero.ivr.lines.sip.screen import Body, Refusal
-from portero.ivr.lines.sip.wheel.native import Text, call, callback, keep, structure
 
 _FIRST = 1  # a priority: before the transaction layer
 _HANDLED = 1
