@@ -1,5 +1,6 @@
 """Scripted callers for the tests, on each kind of line."""
 
+import functools
 import os
 import random
 import textwrap
@@ -80,9 +81,14 @@ def play(on, *arguments, **more):
 def enrol_at_home(head=OWNER) -> AccountRepository:
     """Put enrolled accounts in the store that a server would open."""
     repository = AccountRepository.open(load())
-    with runner(head, AudioRunner) as source:
-        repository.copy_in(list(source.repository.accounts()))
+    repository.copy_in(_enrolled(head))
     return repository
+
+
+@functools.cache
+def _enrolled(head):
+    with runner(head, AudioRunner) as source:
+        return list(source.repository.accounts())
 
 
 def pin_was_understood(repository, account):

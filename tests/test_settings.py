@@ -68,7 +68,6 @@ def test_a_misspelt_section_in_a_variable_is_not_ignored(monkeypatch):
 @pytest.mark.parametrize(
     ("text", "key"),
     [
-        ("[http]\nlisten = '127.0.0.1:8080'", "http.token"),
         ("[webhook]\nurl = 'http://127.0.0.1'", "webhook.secret"),
         ("[sip.registration]\nuri = 'sip:a@x'\nregistrar = 'sip:x'\nuser = 'a'", "password"),
     ],

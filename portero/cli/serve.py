@@ -44,11 +44,13 @@ def serve(
     Example: portero serve --sip 127.0.0.1:5070
     """
     from portero.config.sources import load
+    from portero.engines import cores
     from portero.server.server import Server
 
     logging.getLogger().handlers[0].setFormatter(_Lines())
     logging.getLogger("portero").setLevel(log_level.upper())
     settings = load(sip__listen=sip, sip__lines=lines, lines__sip=False if no_sip else None)
+    cores.keep_to_one()
     server = Server(settings, fork=sys.platform == "linux")  # macOS's libraries forbid it
 
     stopping, impatient = threading.Event(), threading.Event()

@@ -14,7 +14,7 @@ from portero.config.fields import Address, Section, Tls, is_loopback
 class HttpSettings(Section):
     listen: Address | None = Field(None, description="Serve the HTTP API and metrics here.")
     token: Annotated[SecretStr, Field(min_length=24)] | None = Field(
-        None, description="The bearer token that the API asks for."
+        None, description="An administrator's bearer token. Named tokens can take its place."
     )
     tls: Tls | None = Field(None, description="Serve HTTPS.")
     plain_off_loopback: bool = Field(False, description="Allow HTTP without TLS off loopback.")

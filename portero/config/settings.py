@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from portero.config.fields import Names, Place, Section, SipUri
 from portero.config.http import HttpSettings, Webhook
@@ -58,10 +58,11 @@ class DialogueSettings(Section):
     keypad_pin: bool = Field(
         False, description="Let callers key their PIN. They then repeat ten random digits or more."
     )
-    country: str | None = Field(
-        None,
-        pattern="^[A-Z]{2}$",
-        description="Such as ES or US, for phone numbers written without their country.",
+    country: Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)] | None = (
+        Field(
+            None,
+            description="Such as ES or US, for phone numbers written without their country.",
+        )
     )
     by_name: bool = Field(
         False, description="Let callers say their name. It shows which names are enrolled."
@@ -142,7 +143,6 @@ class Settings(Section):
         """Only a server needs these, so other commands can run where they are not set."""
         registration, hook = self.sip.registration, self.webhook
         missing = {
-            "http.token": self.http.listen and not self.http.token,
             "webhook.secret": hook and not hook.secret,
             "lines.twilio.auth_token": self.lines.twilio and not self.lines.twilio.auth_token,
             "sip.registration.password": registration and not registration.password,

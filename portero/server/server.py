@@ -23,6 +23,7 @@ from portero.ivr.lines.sip.checks import check_ports_are_free, check_sip, shortc
 from portero.ivr.lines.sip.listener import SipListener
 from portero.ivr.media import MediaResources
 from portero.server.admission import Admission
+from portero.server.back_office import false_accepts
 from portero.server.call_runner import CallRunner
 from portero.server.checks import answers_sip, check_settings
 from portero.server.listeners import stream_kinds
@@ -116,6 +117,7 @@ class Server:
             self._every(10, self.conversations.expire)
             self._every(10, self._read_threshold)
             self._every(5, lambda: journal.catch_up(repository))
+            self._every(600, lambda: false_accepts.measure(self.services))
             if settings.webhook:
                 self._post_events(settings.webhook)
             yield
