@@ -33,8 +33,12 @@ _CHANGES: dict[str, Callable[[Audio, float], Audio]] = {
 class Bench:
     def __init__(self, root: Path) -> None:
         self._rng, self._talk = np.random.default_rng(0), reuse.talk(root, tuning=False)
-        # Other people's speech, to time a history of full size.
-        self._filling = [Fingerprinter(each).fingerprint() for each in self._talk]
+        # Other people's speech, to make a history of full size.
+        self._filling = [
+            Fingerprinter(part).fingerprint()
+            for each in self._talk
+            for part in np.array_split(each, 3)
+        ]
         self.refused: dict[str, list[bool]] = defaultdict(list)
         self.times: list[float] = []
 
@@ -71,8 +75,9 @@ class Bench:
             attempt = [pin, *(strings * 2)[2 * place % max(len(strings), 1) :][:2]]
             others = [each for index, each in enumerate(history) if index not in attempt]
             sizes = {"all": others, "half": others[::2], "five": others[:: -(-len(others) // 5)]}
+            sizes["among strangers', five"] = sizes["five"] + self._filling
             for size, some in sizes.items():
-                if size == "all" or corpus == "fsdd":
+                if size not in ("half", "five") or corpus == "fsdd":
                     refused = not is_fresh([heard[index].reuse(some) for index in attempt])
                     self.refused[f"Honest attempts, {corpus}, {size} of the takes"].append(refused)
 

@@ -22,7 +22,9 @@ from portero.engines.freshness.fingerprint import History, Moments, pack
 from portero.engines.freshness.harmonics import Harmonics
 
 _COMPARED_WHOLE = 10  # stored utterances: those that hold most of this one's syllables
-_TOGETHER = -5.5  # on the tuning speakers, it refuses one honest attempt in a thousand
+# On the tuning speakers, this refuses one honest attempt in 700 in the hardest case: a full history
+# in which only a few utterances are like today's voice, so that they stand out.
+_TOGETHER = -3.5
 
 
 class Fingerprinter:
