@@ -3,7 +3,6 @@
 python -m benchmarks.commands CORPUS
 """
 
-import http.client
 import json
 import os
 import shutil
@@ -22,13 +21,10 @@ import numpy as np
 from portero.codecs import files
 from portero.codecs.audio import silence
 from portero.evaluation.manifest import read_corpus
-from portero.ivr.lines.listener import free_address
-from portero.ivr.lines.sip.addresses import free_ports
 from portero.simulation.audio import AudioRunner
 from portero.simulation.load import generator, temporary_site
 
 _ACCOUNTS = 1000
-_TOKEN = "only for this benchmark's server"
 _CALL = f"{{steps: [press: 1, press: 1001#, say: {generator.PIN}, repeat], outcome: granted}}"
 # `{n}` is the number of the run, for what cannot be done twice.
 _COMMANDS = """
@@ -121,13 +117,12 @@ def commands(scale: int) -> None:
 
 
 def routes(scale: int) -> None:
-    place = free_address()
-    Path("portero.toml").write_text(f'[http]\nlisten = "{place}"\ntoken = "{_TOKEN}"')
-    headers = {"Authorization": f"Bearer {_TOKEN}", "Content-Type": "application/json"}
+    server = temporary_site.TemporaryServer(Path(), ["sip"], 4)
+    headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
     start = time.perf_counter()
-    with temporary_site.server(".", f"127.0.0.1:{free_ports(1)[0]}", 4):
+    with server.running():
         times["serve, with the API, until ready"][scale > 1].append(time.perf_counter() - start)
-        connection = http.client.HTTPConnection(place)
+        connection = server.connect()
         for route in map(str.strip, _ROUTES.split(",")):
             for run in range(9):
                 method, path = route.format(n=run).split()

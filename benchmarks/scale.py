@@ -4,6 +4,7 @@ python -m benchmarks.scale ACCOUNTS     in a fresh process for each size
 python -m benchmarks.scale --soak CALLS
 """
 
+import itertools
 import statistics
 import sys
 import tempfile
@@ -17,14 +18,14 @@ import numpy as np
 from portero.auth.services import Services
 from portero.codecs.audio import FRAME_TIME, frames, silence
 from portero.dialogs.actions import Verify
-from portero.ivr.lines.sip.addresses import free_ports
+from portero.ivr.lines.line import HungUp
 from portero.languages.language import language
 from portero.simulation.audio import AudioRunner
 from portero.simulation.load import generator, temporary_site
-from portero.simulation.load.phone import Phone
+from portero.simulation.load.temporary_site import LINES, TemporaryServer
 from portero.simulation.voices import Splicer
 
-_LINES = 20
+_CALLS = 12  # on each kind of line
 
 
 def accounts(count: int) -> None:
@@ -34,10 +35,10 @@ def accounts(count: int) -> None:
     ):
         repository = temporary_site.copies(runner.repository, Path(home), count)
         start = time.perf_counter()
-        with temporary_site.server(home, f"127.0.0.1:{free_ports(1)[0]}", 4) as server:
+        with (server := TemporaryServer(Path(home), ["sip"], 4)).running():
             ready = time.perf_counter() - start
             time.sleep(4)
-            memory = server.memory_info().rss / 1e6
+            memory = server.megabytes()
         runner.services = Services(runner.settings, repository, runner.services.verifier)
         calls = [
             runner.play(generator.verification(1000 + n * count // 10, True)).call
@@ -50,35 +51,41 @@ def accounts(count: int) -> None:
 
 
 def soak(count: int) -> None:
-    """Calls that hang up at any moment. One in twenty speaks, for long enough to be recognised."""
-    address = f"127.0.0.1:{free_ports(1)[0]}"
+    """Calls on all the lines, which hang up at any moment. One in 19 is heard to its end."""
     speech = Splicer(language("en"), Path())("1000", "alto")
     long = frames(np.concatenate([silence(0.4), speech, silence(2)]))
 
-    def call(number: int) -> int:
-        with closing(Phone(address)) as phone:
-            if (status := phone.invite()) == 200:
-                for tick, frame in enumerate(long[: number % 20 or None]):
+    def call(number: int, line: str) -> bool:
+        """Whether it was answered."""
+        if not (phone := generator.dial(server, line, "soak")):
+            time.sleep(0.2)
+            return False
+        with closing(phone):
+            try:
+                for tick, frame in enumerate(long[: number % 19 or None]):
                     phone.press("1") if tick == 5 else phone.speak(frame)
+                    list(phone.listen())
                     time.sleep(FRAME_TIME)
-                phone.ask("BYE")
-            else:
-                time.sleep(0.2)
-            return status
+            except HungUp:
+                return False
+        return True
 
     with (
         tempfile.TemporaryDirectory() as home,
-        temporary_site.server(home, address, _LINES) as server,
+        (server := TemporaryServer(Path(home), LINES, _CALLS)).running(),
     ):
         for _ in range(5):
-            with ThreadPoolExecutor(_LINES - 4) as pool:
-                answered = list(pool.map(call, range(count // 5))).count(200)
-            memory = temporary_site.megabytes(server)
-            print(f"{answered} of {count // 5} answered; {memory:.0f} MB", flush=True)
-        phones = [Phone(address) for _ in range(_LINES)]
-        print(f"{[phone.invite() for phone in phones].count(200)} of {_LINES} lines are free")
-        for phone in phones:
-            phone.close()
+            with ThreadPoolExecutor(2 * _CALLS) as pool:
+                answered = sum(pool.map(call, range(count // 5), itertools.cycle(LINES)))
+            time.sleep(3)
+            threads, memory = (
+                sum(each.num_threads() for each in server.family()),
+                server.megabytes(),
+            )
+            print(f"{answered} of {count // 5} answered; {memory:.0f} MB; {threads} threads")
+        with ThreadPoolExecutor(every := _CALLS * len(LINES)) as pool:
+            free = sum(pool.map(call, [0] * every, itertools.cycle(LINES)))
+        print(f"{free} of {every} lines are free")
 
 
 if __name__ == "__main__":

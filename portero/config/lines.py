@@ -11,7 +11,7 @@ Origin = Annotated[str, Field(pattern=r"^https?://[a-z0-9.-]+(:\d+)?$")]
 
 class ListenerSettings(Section):
     listen: Address = Field(description="Where calls are answered.")
-    calls: int = Field(10, ge=1, le=200, description="Calls at once.")
+    calls: int = Field(10, ge=1, le=1000, description="Calls at once.")
 
 
 class AudioSocketSettings(ListenerSettings):

@@ -14,6 +14,7 @@ from portero.config.store import RecordingSettings, StoreSettings
 from portero.errors import PorteroError
 
 Purpose = Literal["verify", "enrol", "change_pin"]
+_Country = Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)]
 
 
 class ChannelSettings(Section):
@@ -58,11 +59,9 @@ class DialogueSettings(Section):
     keypad_pin: bool = Field(
         False, description="Let callers key their PIN. They then repeat ten random digits or more."
     )
-    country: Annotated[str, StringConstraints(pattern="^[A-Za-z]{2}$", to_upper=True)] | None = (
-        Field(
-            None,
-            description="Such as ES or US, for phone numbers written without their country.",
-        )
+    country: _Country | None = Field(
+        None,
+        description="Such as ES or US, for phone numbers written without their country.",
     )
     by_name: bool = Field(
         False, description="Let callers say their name. It shows which names are enrolled."

@@ -35,6 +35,15 @@ def message(kind: Kind, payload: bytes = b"") -> bytes:
     return HEADER.pack(kind, len(payload)) + payload
 
 
+def take_message(unread: bytearray) -> tuple[int, bytes] | None:
+    """Its kind and payload, if a whole one has come."""
+    if len(unread) < (end := HEADER.size + int.from_bytes(unread[1:3], "big")):
+        return None
+    kind, payload = unread[0], bytes(unread[HEADER.size : end])
+    del unread[:end]
+    return kind, payload
+
+
 class AudioSocketLine(StreamLine):
     def __init__(self, settings: AudioSocketSettings, connection: Connection) -> None:
         super().__init__()
@@ -85,9 +94,6 @@ class AudioSocketLine(StreamLine):
         raise Refused(f"a message of kind {kind:#04x}; send audio as slin, at 8 kHz")
 
     def _next(self, until: float) -> tuple[int, bytes]:
-        unread = self._unread
-        while len(unread) < (end := HEADER.size + int.from_bytes(unread[1:3], "big")):
-            unread += self._connection.read(until)
-        kind, payload = unread[0], bytes(unread[HEADER.size : end])
-        del unread[:end]
-        return kind, payload
+        while not (taken := take_message(self._unread)):
+            self._unread += self._connection.read(until)
+        return taken

@@ -1,10 +1,10 @@
-"""Many callers at once, each making one verification after another over SIP."""
+"""Many callers at once, each making one verification after another."""
 
 import random
 import threading
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,9 @@ from portero.simulation.audio import AudioRunner
 from portero.simulation.audio_caller import AudioCaller
 from portero.simulation.caller import ScriptContext, ScriptedCaller
 from portero.simulation.load.phone import Phone
-from portero.simulation.load.rtp_pacer import RtpPacer
+from portero.simulation.load.rtp_pacer import Handset, RtpPacer
+from portero.simulation.load.stream_phones import PHONES
+from portero.simulation.load.temporary_site import TemporaryServer
 from portero.simulation.script import Script, ScriptedCall
 
 PIN = "402871"
@@ -51,7 +53,7 @@ def spotter_of(prompts: Prompts) -> Spotter:
     )
 
 
-def converse(phone: Phone, audio_caller: AudioCaller, pacer: RtpPacer) -> Timings:
+def converse(phone: Handset, audio_caller: AudioCaller, pacer: RtpPacer) -> Timings:
     """In real time, until either end hangs up."""
     start, arrivals, lags = time.time(), list[float](), list[Seconds]()
     with pacer.send_queue(phone) as send_queue, suppress(HungUp):
@@ -84,34 +86,50 @@ def verification(account: int, owner: bool) -> ScriptedCall:
     )
 
 
+def dial(server: TemporaryServer, line: str, caller: str) -> Handset | None:
+    """The menu, in English. None if SIP says that it is busy."""
+    if line != "sip":
+        with closing(server.connect()) as connection:
+            menu = {"purpose": "menu", "language": "en", "caller": caller}
+            conversation = server.post(connection, "/conversations", menu)["id"]
+        return PHONES[line](server.settings.lines, conversation)
+    with ExitStack() as stack:
+        phone = stack.enter_context(closing(Phone(server.settings.sip.listen, caller=caller)))
+        if phone.invite() != 200:
+            return None
+        stack.pop_all()
+        return phone
+
+
 class LoadGenerator:
-    def __init__(self, runner: AudioRunner, address: str, pacer: RtpPacer) -> None:
+    def __init__(self, runner: AudioRunner, server: TemporaryServer, pacer: RtpPacer) -> None:
         self._splicer, self._spotter = runner.splicer, spotter_of(runner.media.prompts)
-        self._address, self._pacer, self._lock = address, pacer, threading.Lock()
-        self.talking = set[Phone]()
+        self._server, self._pacer, self._lock = server, pacer, threading.Lock()
+        self.talking = set[Handset]()
         self.outcomes = Counter[str]()
         self.asked_again = 0
         self.delays: list[Seconds] = []
         self.gaps = Counter[int]()
         """By whole milliseconds."""
 
-    def keep_calling(self, account: int, start: float, stop: float) -> None:
+    def keep_calling(self, line: str, account: int, start: float, stop: float) -> None:
         """Nine times in ten as the owner, and otherwise with the PIN and another voice."""
         time.sleep(max(start - time.monotonic(), 0))
         rng = random.Random(account)
         while time.monotonic() < stop:
-            with closing(Phone(self._address, caller=f"bench{account}")) as phone:
-                try:
-                    answered = phone.invite() == 200
-                    outcome = self._verify(phone, account, rng.random() < 0.9) if answered else BUSY
-                except PorteroError:
-                    outcome = "not answered"
+            try:
+                outcome = BUSY
+                if phone := dial(self._server, line, f"bench{account}"):
+                    with closing(phone):
+                        outcome = self._verify(phone, account, rng.random() < 0.9)
+            except (PorteroError, OSError) as error:
+                outcome = f"not answered: {error}"
             with self._lock:
                 self.outcomes[outcome] += 1
             if outcome == BUSY:
                 time.sleep(2)
 
-    def _verify(self, phone: Phone, account: int, owner: bool) -> str:
+    def _verify(self, phone: Handset, account: int, owner: bool) -> str:
         caller = ScriptedCaller(verification(account, owner), ScriptContext(), lambda _: None)
         audio_caller = AudioCaller(caller, self._spotter, self._splicer)
         self.talking.add(phone)
@@ -121,6 +139,8 @@ class LoadGenerator:
             self.gaps.update(round(1000 * gap) for gap in gaps)
             self.asked_again += sum(name in _AGAIN for name in caller.all_heard)
             self.delays += delays
+        if not caller.all_heard:  # a line over TCP says that it is busy by hanging up
+            return BUSY
         right, wrong = ("granted", "denied") if owner else ("denied", "granted")
         if wrong in caller.all_heard:
             return f"wrongly {wrong}"

@@ -108,7 +108,7 @@ class Phone:
 
     def speak(self, audio: Audio) -> None:
         """One packet."""
-        self.send(PCMU, self.stamp, _encoded(audio.tobytes()))
+        self.send(PCMU, self.stamp, to_ulaw(audio.tobytes()))
         self.stamp += len(audio)
 
     def press(self, key: str, *, first: int = 0) -> None:
@@ -137,7 +137,7 @@ class Phone:
             raise HungUp
 
     def decoded(self, kind: int, payload: bytes) -> Audio | None:
-        return _LEVELS[np.frombuffer(payload, np.uint8)] if kind == PCMU else None
+        return from_ulaw(payload) if kind == PCMU else None
 
     def close(self) -> None:
         if self.far_media[1] and not self.received("BYE"):
@@ -174,6 +174,10 @@ def response_to(request: SipRequest, status: int, reason: str) -> SipResponse:
     return response
 
 
+def from_ulaw(payload: bytes) -> Audio:
+    return _LEVELS[np.frombuffer(payload, np.uint8)]
+
+
 @functools.lru_cache(200)  # most packets are silence
-def _encoded(audio: bytes) -> bytes:
+def to_ulaw(audio: bytes) -> bytes:
     return _ORDER[np.searchsorted(_STEPS, np.frombuffer(audio, np.float32))].tobytes()

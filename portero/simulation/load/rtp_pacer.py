@@ -6,18 +6,26 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import Protocol, Self
 
 from portero.codecs.audio import FRAME_TIME, Audio, Seconds, silence
-from portero.simulation.load.phone import Phone
 
 _SLOTS = 5  # in a frame: real phones are not in step, and that costs a server more
 _QUIET = silence(FRAME_TIME)
 
 
+class Handset(Protocol):
+    """A caller's end of any kind of line."""
+
+    def speak(self, audio: Audio) -> None: ...
+    def press(self, key: str) -> None: ...
+    def listen(self) -> Iterator[tuple[float, Audio]]: ...
+    def close(self) -> None: ...
+
+
 class RtpPacer:
     def __init__(self) -> None:
-        self._slots: list[dict[Phone, deque[Audio]]] = [{} for _ in range(_SLOTS)]
+        self._slots: list[dict[Handset, deque[Audio]]] = [{} for _ in range(_SLOTS)]
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run)
         self.lost: Seconds = 0
@@ -32,7 +40,7 @@ class RtpPacer:
         self._thread.join()
 
     @contextmanager
-    def send_queue(self, phone: Phone) -> Iterator[deque[Audio]]:
+    def send_queue(self, phone: Handset) -> Iterator[deque[Audio]]:
         """The frames that the phone is to send. It sends silence when there are none."""
         with self._lock:
             slot = min(self._slots, key=len)
