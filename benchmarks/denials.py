@@ -4,7 +4,8 @@ python -m benchmarks.denials [ROUNDS]
 
 A real server takes AudioSocket calls on loopback, one at a time, in synthetic voices. Each figure
 is from the end of an answer to the first sound of the reply. The cases take turns, so they share
-any noise, and in each round they say the PIN from the same seed.
+any noise. In each round the caller is the same, down to the audio of the PIN, and only the
+account differs.
 """
 
 import itertools
@@ -25,6 +26,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.back_office import Served
+from portero.accounts.account import Account, Secret
 from portero.accounts.call_accounts import FINGERPRINTS
 from portero.codecs.audio import FRAME, FRAME_TIME, Audio, frames, silence, to_pcm
 from portero.config.fields import split_address
@@ -32,15 +34,16 @@ from portero.engines.freshness import Fingerprinter
 from portero.ivr.lines.audiosocket import HEADER, Kind, message
 from portero.ivr.lines.listener import free_address
 from portero.simulation.audio import AudioRunner
-from portero.simulation.load import generator
+from portero.simulation.script import Script
 from portero.simulation.voices import Splicer
 
-_CASES = {  # the PIN, the voice, and what is special about the account
-    "no account": (generator.PIN, "bass", None),
-    "wrong voice": (generator.PIN, "bass", {}),
-    "wrong PIN": ("593016", "alto", {}),
-    "suspended": (generator.PIN, "alto", {"suspended": True}),
-}
+_PIN, _VOICE = "402871", "alto"
+_SITE = Script.model_validate(
+    {
+        "accounts": [{"number": "1", "pin": _PIN}, {"number": "2", "pin": _PIN, "voice": "bass"}],
+        "calls": [{"steps": ["hang up"], "outcome": "incomplete"}],
+    }
+)
 _SILENT = silence(FRAME_TIME)
 _PACED, _PROMPT_OVER = 30, 40  # frames
 
@@ -88,9 +91,7 @@ class Caller:
             yield any(self._connection.recv(size, socket.MSG_WAITALL))
 
 
-def delays(
-    site: Served, address: str, number: str, pin: str, voice: str, say: Splicer
-) -> Iterator[float]:
+def delays(site: Served, address: str, number: str, say: Splicer) -> Iterator[float]:
     """After the PIN, and after each of the two strings of digits."""
     request = {"purpose": "verify", "account": number, "language": "en"}
     talk = site.ask("/conversations", json.dumps(request).encode())["id"]
@@ -101,26 +102,39 @@ def delays(
         for _ in range(3):
             caller.wait_for_prompt_to_end()
             digits = site.ask(f"/conversations/{talk}")["ask"]["digits"]
-            yield caller.reply_delay(say(digits or pin, voice))
+            yield caller.reply_delay(say(digits or _PIN, _VOICE))
+
+
+def cases(runner: AudioRunner) -> dict[str, Account | None]:
+    """By the reason for the denial. Each account has a full history of fingerprints."""
+    earlier = (runner.splicer(_PIN, _VOICE) for _ in range(FINGERPRINTS))
+    history = tuple(Fingerprinter(audio).fingerprint() for audio in earlier)
+
+    def account(number: str, pin: str = _PIN, *, suspended: bool = False) -> Account:
+        stored = runner.repository.existing(number)
+        assert stored.enrolment
+        enrolment = stored.enrolment.but(fingerprints=history, pin=Secret.of(pin))
+        return stored.but(open=True, enrolment=enrolment, suspended=suspended)
+
+    return {
+        "no account": None,
+        "wrong voice": account("2"),
+        "wrong PIN": account("1", "593016"),
+        "suspended": account("1", suspended=True),
+    }
 
 
 def main(rounds: int = 20) -> None:
     took = defaultdict(list)
     with ExitStack() as stack:
-        runner = stack.enter_context(AudioRunner(generator.SCRIPT, Path("bench")))
-        owner = runner.repository.existing("1")
-        assert owner.enrolment
-        earlier = (runner.splicer(generator.PIN, "alto") for _ in range(FINGERPRINTS))
-        history = tuple(Fingerprinter(audio).fingerprint() for audio in earlier)
-        owner = owner.but(open=True, enrolment=owner.enrolment.but(fingerprints=history))
+        runner = stack.enter_context(AudioRunner(_SITE, Path("bench")))
         home, address = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_address()
         site = Served(stack, home, None, f'[lines.audiosocket]\nlisten = "{address}"\n')
-        for count, (seed, name) in enumerate(itertools.product(range(1, rounds + 1), _CASES)):
-            (pin, voice, changes), number = _CASES[name], str(1000 + count)
-            if changes is not None:
-                site.repository.copy_in([owner.but(number=number, **changes)])
+        turns = itertools.product(range(1, rounds + 1), cases(runner).items())
+        for number, (seed, (name, account)) in enumerate(turns, 1000):
+            site.repository.copy_in([account.but(number=str(number))] if account else [])
             say = Splicer(runner.language, Path(), seed)
-            took[name].append(list(delays(site, address, number, pin, voice, say)))
+            took[name].append(list(delays(site, address, str(number), say)))
     print("| Median and quartiles, ms | After the PIN | After five digits | Before the denial |")
     for name, calls in took.items():
         quartiles = (statistics.quantiles(each) for each in zip(*calls, strict=True))
