@@ -15,9 +15,11 @@ FRAME = 160
 """Samples in the 20 ms that a line delivers at a time."""
 FRAME_TIME: Seconds = FRAME / RATE
 
+_PCM, _STEP = np.dtype("<i2"), np.float32(1 / 32768)
+
 
 def from_pcm(pcm: bytes) -> Audio:
-    return np.frombuffer(pcm, "<i2").astype(np.float32) / np.float32(32768)
+    return np.frombuffer(pcm, _PCM) * _STEP
 
 
 def to_pcm(audio: Audio) -> bytes:

@@ -20,7 +20,7 @@ from portero.auth.conversation import (
 )
 from portero.auth.services import Services
 from portero.codecs.audio import Seconds
-from portero.dialogs.actions import Action, Ask, CheckCode, OpenAttempt, Say, Verify
+from portero.dialogs.actions import Action, Ask, CheckCode, Say, Verify
 from portero.dialogs.events import Event, Signal
 from portero.dialogs.state import Draw, draw_secretly
 from portero.errors import PorteroError, described
@@ -140,13 +140,13 @@ class Call:
                     if isinstance(task, Verify | CheckCode) and event is not Signal.GRANTED:
                         self._hide_time()
                         turns.wait(EVEN_PAUSE)
-                    elif isinstance(task, OpenAttempt):  # the next question is playing
-                        self._hide_time()
                 case Handover():
                     self._settle()  # so that whoever takes the call can look its outcome up
                     went = Signal.DONE if turns.transfer(output) else Signal.REFUSED
                     self._note(output.transfer, went, start)
                     return went
+        if question and question.digits:  # an attempt has been opened while they began to play
+            self._hide_time()
         return self._listen(question) if question else None
 
     def _hide_time(self) -> None:

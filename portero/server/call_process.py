@@ -19,7 +19,6 @@ from portero.server.call_runner import CallRunner
 from portero.server.metrics import Tally
 
 HEARTBEAT: Seconds = 0.2
-_NICENESS = 6  # packets come before verdicts
 
 Count: TypeAlias = Callable[[Tally], None]
 
@@ -33,12 +32,14 @@ class Kind(IntEnum):
     TALLY = auto()
 
 
-def be_template(main: socket.socket, make: Callable[[Count], CallRunner]) -> NoReturn:
+def be_template(
+    main: socket.socket, make: Callable[[Count], CallRunner], niceness: int
+) -> NoReturn:
     """It stays until the main process and all of its own have gone."""
     try:
         for ignored in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD):
             signal.signal(ignored, signal.SIG_IGN)  # the main process decides when calls end
-        os.nice(_NICENESS)
+        os.nice(niceness)
         with suppress(OSError):
             while True:
                 with ipc.receive(main).sockets[0] as sock:

@@ -32,6 +32,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _STALLED: Seconds = 30
+_BELOW_SIP = 6  # niceness: the workers' packets come before verdicts
 
 
 @dataclass(eq=False)
@@ -48,7 +49,9 @@ class _Process:
 
 
 class CallProcesses:
-    def __init__(self, number: int, make: Callable[[Count], CallRunner], count: Count) -> None:
+    def __init__(
+        self, number: int, make: Callable[[Count], CallRunner], count: Count, *, with_sip: bool
+    ) -> None:
         """Call it before any thread is started or store opened. Each process calls `make`."""
         self._number, self._count = number, count
         self._processes: list[_Process] = []
@@ -58,7 +61,7 @@ class CallProcesses:
         with theirs:
             if not (pid := os.fork()):
                 self._template.close()
-                be_template(theirs, make)
+                be_template(theirs, make, _BELOW_SIP * with_sip)
         self._template_pid = pid
 
     def __len__(self) -> int:

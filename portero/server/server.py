@@ -59,7 +59,9 @@ class Server:
         kinds, self.metrics = stream_kinds(settings), Metrics()
         self.cores = processes_for(settings) if fork else 1
         make = partial(CallRunner, settings, media)
-        forked = CallProcesses(self.cores, make, self.metrics.count) if fork else None
+        forked = (
+            CallProcesses(self.cores, make, self.metrics.count, with_sip=with_sip) if fork else None
+        )
         runner = make(self.metrics.count)  # the store is opened only after the fork
         self._processes = processes = ThisProcess(runner) if forked is None else forked
         self.services, self.conversations = runner.services, runner.conversations

@@ -3,6 +3,7 @@
 import math
 import select
 import socket
+import ssl
 import time
 from contextlib import suppress
 
@@ -13,7 +14,8 @@ from portero.ivr.lines.line import HungUp
 STALLED: Seconds = 20
 """A peer that sends no audio for so long, or takes none, has gone."""
 _LINGER: Seconds = 2
-_BLOCK = 16_384
+_BLOCK = 16_384  # a whole record of TLS, so that none of one is left where `poll` cannot see it
+_WOULD_WAIT = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class Refused(PorteroError):
@@ -28,40 +30,41 @@ class Connection:
     def __init__(self, sock: socket.socket, address: str) -> None:
         self._socket, self.address = sock, address
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        sock.setblocking(False)  # a socket's own timeouts would double the system calls of a frame
+        self._readable, self._writable = select.poll(), select.poll()
+        self._readable.register(sock, select.POLLIN)
+        self._writable.register(sock, select.POLLOUT)
         self.read_at = time.monotonic()
-        """When it was last read or written. It is infinite while that waits for the peer."""
+        """When it was last read. It is infinite while the call waits for the peer."""
 
     def read(self, until: float) -> bytes:
         """Raises `TimeoutError` if nothing has come by that time on the monotonic clock."""
-        self._socket.settimeout(max(until - time.monotonic(), 0.001))
-        self.read_at = math.inf
-        try:
-            data = self._socket.recv(_BLOCK)
-        except TimeoutError:
-            raise
-        except OSError:
-            raise HungUp from None
-        finally:
-            self.read_at = time.monotonic()
-        if not data:
+        while True:
+            self._wait(self._readable, until)
+            try:
+                if data := self._socket.recv(_BLOCK):
+                    return data
+            except _WOULD_WAIT:
+                continue
+            except OSError:
+                pass
             raise HungUp
-        return data
 
     def write(self, data: bytes) -> None:
         """A failure shows at the next read."""
-        self._socket.settimeout(STALLED)
-        self.read_at = math.inf
         try:
-            self._socket.sendall(data)
+            while data:
+                try:
+                    data = data[self._socket.send(data) :]
+                except _WOULD_WAIT:
+                    self._wait(self._writable, time.monotonic() + STALLED)
         except OSError:
             self.cut()
-        self.read_at = time.monotonic()
 
     def offer(self, data: bytes) -> bool:
-        """From any thread: write a short message, unless that would wait."""
-        with suppress(OSError, ValueError):  # it has been closed
-            (poll := select.poll()).register(self._socket, select.POLLOUT)
-            return bool(poll.poll(0)) and self._socket.send(data) == len(data)
+        """From another thread, between writes: write a short message, unless that would wait."""
+        with suppress(OSError):
+            return bool(self._writable.poll(0)) and self._socket.send(data) == len(data)
         return False
 
     def cut(self) -> None:
@@ -76,3 +79,10 @@ class Connection:
             self._socket.shutdown(socket.SHUT_WR)
             while time.monotonic() < until:
                 self.read(until)
+
+    def _wait(self, poll: "select.poll", until: float) -> None:
+        self.read_at = math.inf
+        is_ready = poll.poll(max(1000 * (until - time.monotonic()), 0))
+        self.read_at = time.monotonic()
+        if not is_ready:
+            raise TimeoutError

@@ -84,9 +84,12 @@ class StreamLine(ABC):
         if isinstance(message, Key):
             self._waiting.append(message)
         elif message is not None and len(message):
-            audio = np.concatenate([self._partial, message])
-            self._waiting.extend(frames(audio))
-            self._partial = audio[len(audio) // FRAME * FRAME :]
+            if len(message) == FRAME and not len(self._partial):
+                self._waiting.append(message)
+            else:
+                audio = np.concatenate([self._partial, message])
+                self._waiting.extend(frames(audio))
+                self._partial = audio[len(audio) // FRAME * FRAME :]
             self._heard = time.monotonic()
             self._due = self._heard + _GAP
 

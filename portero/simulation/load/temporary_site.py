@@ -116,7 +116,8 @@ class TemporaryServer:
             if not key.startswith("PORTERO_") or key == "PORTERO_MODELS"
         }
         # Real callers have processors of their own, so the ones here come first.
-        command = ["nice", "taskset", "-c", ",".join(map(str, self.cores))]
+        command = ["nice"] * (len(self.cores) == len(os.sched_getaffinity(0)))
+        command += ["taskset", "-c", ",".join(map(str, self.cores))]
         command += [sys.executable, "-m", "portero", "serve"]
         environment = kept | {"PORTERO_HOME": str(self._home)}
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as serve:
