@@ -14,7 +14,7 @@ import numpy as np
 from portero.codecs import files
 from portero.codecs.audio import RATE, frames, from_pcm, silence
 from portero.ivr.lines.line import HungUp, Key
-from tests.support import eventually, listening, program, tcp_port
+from tests.support import eventually, listening, program
 
 # It has no STUN, TURN or ICE module loaded, and no name to look up.
 CONFIG = """
@@ -48,7 +48,7 @@ class Baresip:
 
     def __enter__(self):
         self._temporary = tempfile.TemporaryDirectory()
-        self._folder, port = Path(self._temporary.name), tcp_port()
+        self._folder, port = Path(self._temporary.name), free_ports(1)[0]
         files.write(self._folder / "quiet.wav", [QUIET])
         (self._folder / "config").write_text(CONFIG.format(folder=self._folder, port=port))
         (self._folder / "accounts").write_text(f"<sip:caller@127.0.0.1>;regint=0;{self._options}\n")

@@ -34,15 +34,15 @@ def wav(audio):
 
 class Api:
     def __init__(self, address):
-        self.address = address
+        self.address, self.bearer = address, SECRET
 
-    def __call__(self, route, body=None, bearer=SECRET, **headers):
+    def __call__(self, route, body=None, bearer=None, **headers):
         """Returns the status and the reply. A body that is not bytes goes as JSON."""
         method, path = route.split()
         if isinstance(body, dict):
             body = json.dumps(body).encode()
         headers = {
-            "Authorization": f"Bearer {bearer}",
+            "Authorization": f"Bearer {self.bearer if bearer is None else bearer}",
             "Content_Type": "application/json",
         } | headers
         request = urllib.request.Request(

@@ -59,11 +59,6 @@ def eventually(condition, seconds=30):
     return result
 
 
-def tcp_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -145,7 +140,7 @@ class Serving:
 
 class RedisServer:
     def __init__(self, folder, *options):
-        self.port = tcp_port()
+        self.port = free_ports(1)[0]
         self.url = f"redis://127.0.0.1:{self.port}"
         self._command = [
             *(

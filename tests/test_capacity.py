@@ -1,6 +1,8 @@
 """What a host does when its calls fall behind, or never end."""
 
 import socket
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -13,9 +15,10 @@ from portero.ivr.call import run_call
 from portero.ivr.lines.line import Hold, Key
 from portero.ivr.lines.sip.sip_line import SipLine
 from portero.ivr.lines.sip.wire import Kind
+from portero.ivr.timing import EVEN_PAUSE
 from portero.server.admission import Admission
 from portero.simulation.audio import AudioRunner
-from tests.callers import OWNER, runner
+from tests.callers import OWNER, play, runner
 
 
 @pytest.mark.parametrize(("processes", "most"), [(1, 4), (2, 4), (16, 32)])
@@ -71,3 +74,15 @@ def test_a_call_that_is_left_on_hold_frees_its_line_after_ten_minutes(engines):
         result = run_call(site.services, CallInfo("id", "en"), site.media.turns(line := OnHold()))
     assert result.outcome == "incomplete"
     assert round(line.frames * FRAME_TIME) == 600
+
+
+def test_a_live_call_waits_by_the_wall_wherever_an_account_is_checked(monkeypatch):
+    """Frames that have queued up would let it run through a pause at once."""
+    slept = []
+    clock = SimpleNamespace(monotonic=lambda: 1000 + sum(slept), sleep=slept.append)
+    monkeypatch.setattr("portero.ivr.call.time", clock)
+    monkeypatch.setattr("portero.simulation.runner.run_call", partial(run_call, real_time=True))
+    with runner() as site:
+        play(site, "press: 1, press: 1002#, say: 111111, repeat, hang up", "denied")
+    # After the PIN, after five digits and after five more.
+    assert [each for each in slept if each > 0.001] == [pytest.approx(EVEN_PAUSE)] * 3

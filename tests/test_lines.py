@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import jwt
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from portero.auth import stored
 from portero.codecs.audio import silence
@@ -18,6 +18,7 @@ from portero.config.sources import given
 from portero.errors import PorteroError
 from portero.ivr.lines import connection
 from portero.ivr.lines.line import HungUp
+from portero.ivr.lines.playback import Playback
 from portero.server import checks
 from tests.callers import GET_IN, PIN
 from tests.peers import SILENT, App, Twilio, call
@@ -177,6 +178,19 @@ def test_a_peer_that_takes_no_audio_is_dropped(monkeypatch):
         ours.close()
 
 
+def test_a_prompt_goes_on_while_its_call_is_busy_and_no_frame_is_sent_twice():
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as peer:
+        peer.connect(listener.getsockname())
+        peer.settimeout(60)
+        with listener.accept()[0] as ours:
+            playback = Playback(connection.Connection(ours, "127.0.0.1"), b".")
+            playback.add([b"a", b"b", b"c"])
+            assert [peer.recv(1) for _ in range(3)] == [b"a", b"b", b"c"]
+            for _ in range(5):
+                playback.advance()
+        assert rest(peer) == b".."
+
+
 def test_a_conversation_that_is_left_ends_and_is_forgotten(server, clock):
     server.services.repository.clock = clock
     talks = [server.api.start(), server.api.start("menu")]
@@ -233,7 +247,7 @@ def test_broken_messages_end_only_their_own_call(server, caplog):
         talk = server.api.start()
         with kind(server, talk["id"]) as peer:
             peer.wait_for_prompt()
-            with suppress(Exception):
+            with suppress(ConnectionClosed):
                 peer.socket.send(message)
                 peer.send_audio(SILENT)
         assert outcome(server, talk) in ("fault", "incomplete")

@@ -30,6 +30,7 @@ from tests.callers import (
     ring,
 )
 from tests.lines import BehindNat, OtherCodec, Pbx, Target, proxy_at, status, talk, talk_until
+from tests.sites import Api, synthetic, wav
 from tests.support import ROOT, Serving, eventually, needs_sip, portero, program
 
 pytestmark = [needs_sip, pytest.mark.usefixtures("engines")]
@@ -193,6 +194,20 @@ def kill_at(server, step, *call, **more):
         eventually(lambda: server.said(step) or heard.done(), 120)
         server.process.kill()
         return heard.result()
+
+
+def test_call_processes_take_the_answers_over_http_and_a_named_token_is_enough(neural):
+    api, speak = Api(f"127.0.0.1:{free_ports(1)[0]}"), synthetic()
+    with Serving(PORTERO_HTTP__LISTEN=api.address):
+        assert api("GET /accounts")[0] == 401
+        made = portero("operators", "add", "ivr", "--role", "administrator", "--token")
+        api.bearer = made.stdout.strip()
+        api.enrol(speak, "alto")
+        assert api.converse(talk := api.start(), speak, "alto")["outcome"] == "granted"
+        assert api(f"POST /conversations/{talk['id']}/audio", wav(silence(1)))[0] == 409
+        assert api(f"POST /conversations/{api.start()['id']}/audio", b"not audio")[0] == 422
+        assert api("GET /health")[1]["processes"] == 2
+        eventually(lambda: 'verdicts_total{verdict="granted"} 1' in api("GET /metrics")[1])
 
 
 def test_a_lost_call_process_loses_only_its_own_calls_and_is_replaced():

@@ -13,6 +13,7 @@ from portero.config.fields import split_address
 from portero.config.lines import ListenerSettings
 from portero.errors import PorteroError, described
 from portero.ivr.lines.connection import Connection
+from portero.ivr.lines.sip.addresses import free_ports
 from portero.ivr.lines.stream_calls import HANDSHAKE
 
 log = logging.getLogger(__name__)
@@ -128,5 +129,4 @@ class StreamListener:
 
 def free_address() -> str:
     """On loopback, for a temporary server."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    return f"127.0.0.1:{free_ports(1)[0]}"
