@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from portero.codecs.audio import Audio, at_level, trimmed
+from portero.codecs.audio import RATE, Audio, at_level, levels, trimmed
 from portero.engines.recognition.recogniser import Recogniser
 from portero.languages.language import SHIPPED, Language, language
 from portero.simulation.voices import SLOT, TAKES
@@ -31,6 +31,16 @@ _NAMES = {
 }
 _GOOD = 1.0  # nats of misfit
 _BREATHS = 6
+_ABRUPT = 6  # dB
+
+
+def ended(clip: Audio) -> Audio:
+    """A take that stops at full strength has run into the next word, so its end is faded out."""
+    each = levels(clip)
+    if each[-2] < each.max() - _ABRUPT:
+        return clip
+    decibels = np.interp(np.arange(len(clip), 0, -1) / RATE, [0.1, 0.2], [-32, 0])
+    return clip * (10 ** (decibels / 20)).astype(np.float32)
 
 
 def render(kokoro: Kokoro, recogniser: Recogniser, own: Language, voice: str) -> Audio:
@@ -48,7 +58,7 @@ def render(kokoro: Kokoro, recogniser: Recogniser, own: Language, voice: str) ->
         )
         words = [own.grammar.words[word][0] + "," for word in own.grammar.spell("".join(digits))]
         for digit, audio in zip(digits, kokoro.say(words, BLENDS[voice], 0.85), strict=True):
-            clip = at_level(faded(trimmed(audio)[: SLOT - 800]), -22)
+            clip = at_level(ended(faded(trimmed(audio)[: SLOT - 800])), -22)
             takes[digit].append((misfit(recogniser, clip, own, digit), clip))
     best = {digit: sorted(each, key=lambda take: take[0]) for digit, each in takes.items()}
     clips = [best[digit][take][1] for take in range(TAKES) for digit in "0123456789"]
