@@ -28,7 +28,7 @@ _ROTATION = [
 def trained(name: str, examples: list[Example], epochs: int) -> Recogniser:
     if not (path := WORK / f"head-{name}.onnx").exists():
         head.train(examples, epochs, path)
-    return Recogniser(path)
+    return Recogniser(path, adapters=None)
 
 
 def rotation(root: Path) -> None:

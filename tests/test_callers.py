@@ -268,9 +268,14 @@ def test_what_trails_a_pin_is_no_part_of_the_next_answer(engines, caller, traili
     assert after_the_pin(engines, caller, PIN, trailing) == DIGITS
 
 
-@pytest.mark.parametrize("parts", [("402876", "no", PIN), ("402876", "no"), ("402402", "871")])
+@pytest.mark.parametrize("parts", [("402876", "no", PIN), ("402876", "no"), ("402874", "02871")])
 def test_a_correction_that_comes_after_the_turn_takes_the_pin_back(engines, caller, parts):
     assert after_the_pin(engines, caller, *parts) is Signal.CORRECTED
+
+
+def test_a_caller_who_starts_again_is_heard_to_the_end(engines, caller):
+    line = Room(caller(PROMPT_LENGTH, PIN[:3], 0.4, PIN[:3], 0.3, PIN[3:]))
+    assert digits_of(asked(turns_on(line, engines), ASK_PIN)) == PIN
 
 
 def test_a_caller_may_say_the_digits_along_with_the_prompt(engines, caller):

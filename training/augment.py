@@ -76,6 +76,13 @@ class Degrader:
         crowd = babble(self._talk, len(audio), rng, voices=int(rng.integers(5, 10)))
         return self(audio + at_level(crowd, speech_level(audio) - rng.uniform(5, 14)), rng, 0.15)
 
+    def beside_a_talker(self, audio: Audio, rng: Generator) -> Audio:
+        """One other voice, such as a television's, which goes on before and after."""
+        audio = np.pad(audio, rng.integers(RATE, size=2))
+        talk = np.concatenate([self._talk[at] for at in rng.integers(len(self._talk), size=2)])
+        other = babble([room(talk, rng) if rng.random() < 0.4 else talk], len(audio), rng, voices=1)
+        return self(audio + at_level(other, speech_level(audio) - rng.uniform(7, 19)), rng, 0.15)
+
     def noise(self, samples: int, rng: Generator) -> Audio:
         kind = rng.random()
         if kind < 0.6:

@@ -35,6 +35,18 @@ def real(root: Path) -> list[Clip]:
     return kept("clips", lambda: [each for each in clips if 0.1 < duration(each.audio) < 9])
 
 
+def common_voice(root: Path) -> list[Clip]:
+    """Sentences by many voices, in five of the languages."""
+
+    def transcribed() -> Iterator[Clip]:
+        for each in splits.recordings(root, "commonvoice", "train", "tune"):
+            code = each.language
+            ipa = _english(each.text) if code == "en" else espeak.ipa(each.text, code)
+            yield _clip(f"commonvoice-{code}", f"{each.speaker}-{code}", ipa, each.path)
+
+    return kept("common-voice", lambda: list(transcribed()))
+
+
 def talk(root: Path) -> list[Audio]:
     """Sentences to make babble of, by none of the corpus's speakers."""
     debian = [clip.audio for clip in real(root) if clip.source in ("asterisk", "tuxpaint")]

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
+from onnx import numpy_helper
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -65,6 +67,18 @@ class Head(nn.Module):
         return functional.log_softmax(self.leave(x), -1)
 
 
+def load(path: Path) -> Head:
+    """The head that `export` wrote. It keeps products' weights transposed, and in order."""
+    graph = onnx.load(path).graph
+    weights = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in graph.initializer}
+    products = (weights[node.input[1]].T for node in graph.node if node.op_type == "MatMul")
+    head = Head(torch.rand(2, len(weights["mean"])))
+    head.load_state_dict(
+        {name: weights[name] if name in weights else next(products) for name in head.state_dict()}
+    )
+    return head
+
+
 def _thinned(x: Tensor, share: float) -> Tensor:
     """Dropout of whole channels, which is cheaper, and harder to undo from the frames beside."""
     return x * ((torch.rand(len(x), 1, x.shape[2]) > share) / (1 - share)) if share else x
@@ -90,7 +104,7 @@ def train(examples: Sequence[Example], epochs: int, output: Path) -> None:
             schedule.step()
             losses.append(loss.item())
         print(f"epoch {epoch} of {epochs}: loss {np.mean(losses):.3f}", flush=True)
-        _export(head, output)
+        export(head, output)
 
 
 def _batches(examples: Sequence[Example], rng: random.Random) -> Iterator[list[Example]]:
@@ -108,7 +122,7 @@ def _loss(head: Head, batch: Sequence[Example], rng: random.Random) -> Tensor:
         np.pad(each.states, ((0, longest - len(each.states)), (0, 0)), "edge") for each in batch
     ]
     said = list(itertools.chain.from_iterable(each.phones for each in batch))
-    told = torch.tensor([_told(each.language, rng) for each in batch])
+    told = torch.tensor([told_language(each.language, rng) for each in batch])
     return functional.ctc_loss(
         head(torch.from_numpy(np.stack(states)).float(), told).transpose(0, 1),
         torch.tensor(said, dtype=torch.long),
@@ -119,13 +133,13 @@ def _loss(head: Head, batch: Sequence[Example], rng: random.Random) -> Tensor:
     ) / (_BATCH_FRAMES / 4)
 
 
-def _told(language: str, rng: random.Random) -> int:
+def told_language(language: str, rng: random.Random) -> int:
     """Now and then no language, so that the head also works for one that it does not know."""
     told = rng.choice(_STANDS_FOR.get(language, [language]))
     return LANGUAGES.index(told) if told in LANGUAGES and rng.random() > 0.1 else 0
 
 
-def _export(head: Head, output: Path) -> None:
+def export(head: Head, output: Path) -> None:
     torch.onnx.export(
         head.eval(),
         (torch.zeros(1, 50, len(head.mean)), torch.tensor([0])),

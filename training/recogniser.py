@@ -1,4 +1,4 @@
-"""The recogniser's head.
+"""The recogniser's first stage: the head alone, on Whisper as it comes. Then run `fine_tune`.
 
 python -m training.recogniser CORPUS
 """

@@ -55,22 +55,26 @@ class Example:
 
     @property
     def language(self) -> str:
-        """The voices of Debian and of Kokoro are named for theirs. The corpus's are English."""
-        named = re.search(r"^(\w\w)-\d|-(\w\w)2?$", self.voice)
-        return named[1] or named[2] if named else "en" if self.voice else ""
+        return language_of(self.voice)
+
+
+def language_of(voice: str) -> str:
+    """The voices of Debian and of Kokoro are named for theirs. The corpus's are English."""
+    named = re.search(r"^(\w\w)-\d|-(\w\w)2?$", voice)
+    return named[1] or named[2] if named else "en" if voice else ""
 
 
 class Strings:
     def __init__(self, root: Path, codecs: dict[str, float] = ALL_CODECS) -> None:
         real = clips.real(root)
-        self._voices = _by_voice(real)
+        self._voices = by_voice(real)
         words = [
             c for c in real if c.voice[-3:] in ("-es", "-fr", "-ca", "-it") and " " not in c.ipa
         ]
-        self._voices |= _by_voice(replace(clip, source="words") for clip in words)
+        self._voices |= by_voice(replace(clip, source="words") for clip in words)
         talk = [clip.audio for clip in real if duration(clip.audio) > 2.5]
         self._degrade = Degrader(talk, splits.noises(root, test=False), codecs)
-        self._encode = Encoder()
+        self._encode = Encoder(adapters=None)
         self._folder = "strings/" + ("all" if codecs is ALL_CODECS else "-".join(codecs))
 
     def shard(self, index: int) -> list[Example]:
@@ -100,7 +104,7 @@ class Strings:
             chosen.append(own[rng.integers(len(own))])
         audio = spliced([clip.audio for clip in chosen], rng)
         tempo = rng.uniform(0.75, 1.25) if rng.random() < 0.4 else 1
-        return own[0].voice, _said(chosen), other_voice(audio, _pitch(rng), tempo)
+        return own[0].voice, _said(chosen), other_voice(audio, random_pitch(rng), tempo)
 
     def _synthetic(self, rng: Generator, hard: bool) -> tuple[str, str, Audio]:
         index = int(rng.choice(TRAINING_BREATHS))
@@ -115,7 +119,7 @@ class Strings:
         audio = spliced([faded(trimmed(part)) for part in parts], rng)
         tempo = rng.uniform(0.52, 1.05) if rng.random() < 0.7 else 1
         tempo = rng.uniform(0.5, 0.85) if hard else tempo
-        return own[0].voice, _said(chosen), other_voice(audio, _pitch(rng), tempo)
+        return own[0].voice, _said(chosen), other_voice(audio, random_pitch(rng), tempo)
 
     def _no_speech(self, rng: Generator) -> Audio:
         if rng.random() < 0.8:
@@ -139,7 +143,7 @@ def faded(audio: Audio) -> Audio:
     return faded
 
 
-def _pitch(rng: Generator) -> float:
+def random_pitch(rng: Generator) -> float:
     child = rng.random() < 0.12
     return rng.uniform(1.12, 1.32) if child else rng.uniform(0.87, 1.13)
 
@@ -148,7 +152,7 @@ def _said(chosen: Iterable[Clip]) -> str:
     return " ".join(clip.ipa for clip in chosen)
 
 
-def _by_voice(every: Iterable[Clip]) -> dict[str, list[list[Clip]]]:
+def by_voice(every: Iterable[Clip]) -> dict[str, list[list[Clip]]]:
     sources: dict[str, dict[str, list[Clip]]] = defaultdict(lambda: defaultdict(list))
     for clip in every:
         sources[clip.source][clip.voice].append(clip)

@@ -10,6 +10,8 @@ from training import kept
 from training.kokoro import Blend, Kokoro
 
 BREATHS = 864
+HESITANT = range(BREATHS, BREATHS + 126)
+"""Further breaths, with hesitations and words of courtesy among the numbers."""
 LANGUAGES = ("es", "fr", "ca", "gl", "eu", "en", "fr", "ca", "eu")
 # Kokoro's voices start with a letter for their language. These come closest to each of ours.
 _NATIVE = {"en": "abh", "fr": "feip", "es": "eiph", "ca": "eipf", "gl": "eip", "eu": "eipjh"}
@@ -25,7 +27,10 @@ def breath(index: int) -> tuple[str, list[str], list[Audio]]:
 def _render(index: int) -> tuple[str, list[str], list[Audio]]:
     rng, code = random.Random(index), LANGUAGES[index % len(LANGUAGES)]
     digits_only = rng.random() < (0.3 if code == "en" else 0.6)
-    phrases = _phrases(rng, language(code).grammar, digits_only)
+    grammar = language(code).grammar
+    phrases = _phrases(rng, grammar, digits_only)
+    for ways in rng.sample(list(grammar.fillers.values()), 2 * (index in HESITANT)):
+        phrases.insert(rng.randint(0, len(phrases)), rng.choice(ways))
     marked = [phrase + rng.choice(",,,..;!?") for phrase in phrases[:-1]] + [phrases[-1] + "."]
     return code, phrases, _kokoro().say(marked, _blend(rng, code), rng.uniform(0.82, 1.1))
 

@@ -86,7 +86,7 @@ class CallerVoice:
         return _VERIFIER in self._verifier.names and _VERIFIER in self._earlier().summaries
 
     def _measure(self, audio: Audio) -> SpeakerStats:
-        return self._verifier.measure(audio)
+        return self._verifier.measure(audio, best_only=True)
 
     def _likeness(self, stats: SpeakerStats) -> float:
         """The cosine with the earlier speech, as it would be if there were plenty of this."""

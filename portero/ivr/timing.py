@@ -23,6 +23,7 @@ RECOGNISE_LATE: Seconds = 0.44  # the same if a digit seems to be missing
 RECOGNISE_LAST: Seconds = 1  # the same if several do
 BRIEF_CONFIRMATION: Seconds = 0.04  # more silence after a whole number; the engines take as long
 CONFIRMATION: Seconds = 0.1  # the same if it may end in the faint start of "six"
+LONG_CONFIRMATION: Seconds = 0.5  # the same if its first digits may be no part of it
 PAUSE_IN_KNOWN_LENGTH: Seconds = 2.5  # the longest pause while digits are known to be missing
 PAUSE_IN_NUMBER: Seconds = 1.5  # of unknown length: people pause between groups
 PAUSE_IN_NAME: Seconds = 0.9  # a name is said in one breath

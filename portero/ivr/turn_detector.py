@@ -20,6 +20,7 @@ from portero.engines.recognition.utterance import SURE_ENOUGH, Utterance
 from portero.engines.speaker.voiceprint import SpeakerStats
 from portero.engines.vad import Loudness
 from portero.ivr import timing
+from portero.ivr.confirmation import confirmation
 from portero.ivr.schedule import PAUSE, DigitCount, Schedule
 from portero.ivr.timing import in_frames
 from portero.ivr.trailing import SAME_VOICE, Early, LastAnswer, judge
@@ -147,7 +148,10 @@ class TurnDetector:
                 self._whole = None
                 return None
             self._so_far = utterance
-            self._confirmed_at = self._quiet + in_frames(self._confirmation(utterance))
+            if self._whole:
+                digits = self._whole.recognition.readings[0].digits
+                wait = confirmation(utterance, digits, self._ask, len(self._frames) - quiet)
+                self._confirmed_at = quiet + in_frames(wait)
         if self._whole:
             return self._take(self._whole) if self._quiet >= self._confirmed_at else None
         if self._quiet >= self._longest_pause:
@@ -155,13 +159,6 @@ class TurnDetector:
                 return self._answer(self._so_far)
             self._start_afresh()
         return None
-
-    def _confirmation(self, utterance: Utterance) -> Seconds:
-        """A word that begins in the pause may be only the faint start of one."""
-        pause = len(self._frames) - self._quiet
-        words = [spot for spot in utterance.spots if spot.word]
-        faint = words and utterance.timeline.frame(words[-1].first) >= pause - _ONSET
-        return timing.CONFIRMATION if faint else timing.BRIEF_CONFIRMATION
 
     def _check(self, utterance: Utterance, prompting: bool) -> Evidence | None:
         """The answer, if the words show that the caller has finished, though the line is loud."""

@@ -13,7 +13,7 @@ MOST = 100
 
 # In nats.
 _UNLIKELIEST = 6.0
-_WORST_FIT = 9.0  # under two wrong phones: another family name is at least that far off
+_WORST_FIT = 11.0  # under two wrong phones: another family name is at least that far off
 _LEAD = 4.0
 
 

@@ -26,6 +26,7 @@ ALTERNATIVES = 2
 NEARLY = 2.0
 """An alternative is at most so many nats behind the best reading."""
 _SHORTER = 6.0  # nats: if a shorter number is this close, it is better to wait than to cut in
+_SHORTER_BY_AN_END = 3.0  # a first or last "un" is one phone, which costs only 4 as a stray one
 _EXTRA_GROUP = 2.0  # nats, for reading "twenty one" as 20 and 1
 _IN_GROUPS = 1.5  # nats, once: most callers say their digits one by one
 _HOPELESS = 2.5  # nats a phone, for the best words of any length
@@ -60,8 +61,10 @@ class Candidates(NamedTuple):
 
 
 class Recogniser:
-    def __init__(self, head: Path = hub.WEIGHTS / "head.onnx") -> None:
-        self._encode = whisper.Encoder()
+    def __init__(
+        self, head: Path = hub.WEIGHTS / "head.onnx", adapters: Path | None = whisper.ADAPTERS
+    ) -> None:
+        self._encode = whisper.Encoder(adapters)
         self._head = hub.Session(head)
         self._classifiers = json.loads((hub.WEIGHTS / "confidence.json").read_text())
 
@@ -138,13 +141,24 @@ def candidates(
         float(length is not None),
     ]
     # "Zero two" can sound like "zero nought two", and then a digit is still to come.
-    rivals = (grammar.readings(run) for run, cost in runs.items() if cost - lowest <= _SHORTER)
+    margins = dict.fromkeys(_less_an_end(words, grammar), _SHORTER_BY_AN_END)
+    rivals = (
+        grammar.readings(run)
+        for run, cost in runs.items()
+        if cost - lowest <= margins.get(run, _SHORTER)
+    )
     complete = (
         length is not None
         and grammar.is_complete(words, length)
         and all(max(map(len, readings), default=length) >= length for readings in rivals)
     )
     return Candidates(costs, words, complete, cues)
+
+
+def _less_an_end(words: Words, grammar: Grammar) -> list[Words]:
+    """Without the first word and without the last, where that is a digit's usual name."""
+    usual = grammar.spell("0123456789")
+    return [run for end, run in ((words[0], words[1:]), (words[-1], words[:-1])) if end in usual]
 
 
 def _digit_strings(

@@ -20,6 +20,7 @@ _PER_DECIBEL, _MOST_FOR_LEVEL = 0.5, 3.5
 _PER_PHONE, _PER_MISFIT, _PER_NEIGHBOUR = 0.4, 0.45, 1.2
 _BESIDE = 4  # rows
 _DOUBT = (-1.5, 3.0)
+_BAD_FIT, _NEAR_AN_END = 5.0, 2  # nats, and words
 # In phones.
 _LONGEST_ASIDE = 9  # of other words, inside one number
 _SENTENCE = 6  # of other words; among as many, a number has to stand out
@@ -61,7 +62,8 @@ def select(
     talk = sum(spot.phones for spot in spots if merits.get(spot, 0) <= 0) >= _SENTENCE
     highest = _DOUBT[1] if talk else 0  # with no other talk, a loud word can only be the caller's
     doubtful = sorted((each for each in merits.values() if lowest < each < highest), key=abs)
-    choices = (tuple(w for w in fits if merits[w] >= bar) for bar in (0, *doubtful, highest))
+    choices = [tuple(w for w in fits if merits[w] >= bar) for bar in (0, *doubtful, highest)]
+    choices += _less_misheard_ends(choices[0])
     tries = [_last_number(words, asides, grammar, length) for words in dict.fromkeys(choices)]
     number, corrected = next((t for t in tries if _has_length(t[0], grammar, length)), tries[0])
     rest = [spot for spot in spots if spot not in number]
@@ -98,6 +100,15 @@ def _stragglers(
             between = sum(spot.phones for spot in spots if start < spot < stop)
             if between >= _SENTENCE and leads[word] < usual - _SURELY_ANOTHER:
                 yield word
+
+
+def _less_misheard_ends(words: tuple[Spot, ...]) -> Iterator[tuple[Spot, ...]]:
+    """A word that fits badly near either end may be part of another: "repeat" as "three eight"."""
+    for index, word in enumerate(words):
+        if word.misfit >= _BAD_FIT and index < _NEAR_AN_END:
+            yield words[index + 1 :]
+        if word.misfit >= _BAD_FIT and index >= len(words) - _NEAR_AN_END:
+            yield words[:index]
 
 
 def _last_number(

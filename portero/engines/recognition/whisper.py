@@ -1,5 +1,8 @@
 """Whisper's encoder, run on the utterance alone instead of on 30 seconds."""
 
+import zlib
+from pathlib import Path
+
 import numpy as np
 
 from portero.codecs.audio import RATE, Audio, Seconds
@@ -15,7 +18,8 @@ MODEL = hub.Model(
 )
 LAYERS = (3, 6)
 """The layers whose output the head reads."""
-GRAPH = f"whisper-base-encoder-{'-'.join(map(str, LAYERS))}-int8.onnx"
+ADAPTERS = hub.WEIGHTS / "encoder.npz"
+"""A low-rank change to the encoder's layers, which was trained with the head."""
 LONGEST: Seconds = 30
 
 _SIZE = RATE // 40  # Whisper's 25 ms; at half its rate, the bins are the lower half of its own
@@ -33,19 +37,32 @@ def _slaney_filters() -> Floats:
 _FILTERS = _slaney_filters()
 
 
+def log_mel(audio: Audio) -> Floats:
+    """A column for each 10 ms, and a whole number of 40 ms."""
+    mel = np.log10(np.maximum(power_spectra(audio, _WINDOW, _SIZE) @ _FILTERS, 1e-10))
+    scaled: Floats = (np.maximum(mel, mel.max() - 8) + 4) / 4
+    return scaled[: len(mel) // 4 * 4].T
+
+
+def _graph_name(adapters: Path | None) -> str:
+    changed = f"-{zlib.crc32(adapters.read_bytes()):08x}" if adapters else ""
+    return f"whisper-base-encoder-{'-'.join(map(str, LAYERS))}-8-bit{changed}.onnx"
+
+
+GRAPH = _graph_name(ADAPTERS)
+
+
 class Encoder:
-    def __init__(self) -> None:
-        self._session = hub.Session(hub.built(GRAPH, _build))
+    def __init__(self, adapters: Path | None = ADAPTERS) -> None:
+        self._session = hub.Session(hub.built(_graph_name(adapters), lambda: _build(adapters)))
 
     def __call__(self, audio: Audio) -> Floats:
-        mel = np.log10(np.maximum(power_spectra(audio, _WINDOW, _SIZE) @ _FILTERS, 1e-10))
-        mel = (np.maximum(mel, mel.max() - 8) + 4) / 4
-        states = self._session(mel=mel[: len(mel) // 4 * 4].T[None])
+        states = self._session(mel=log_mel(audio).T[None])
         pairs: Floats = (states[0::2] + states[1::2]) / 2
         return pairs
 
 
-def _build() -> bytes:
+def _build(adapters: Path | None) -> bytes:
     from portero.engines.recognition.whisper_graph import encoder_graph  # onnx is slow to import
 
-    return encoder_graph(MODEL.fetch(), LAYERS)
+    return encoder_graph(MODEL.fetch(), dict(np.load(adapters)) if adapters else {}, LAYERS)
