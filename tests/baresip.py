@@ -14,6 +14,7 @@ import numpy as np
 from portero.codecs import files
 from portero.codecs.audio import RATE, frames, from_pcm, silence
 from portero.ivr.lines.line import HungUp, Key
+from portero.ivr.lines.sip.addresses import free_ports
 from tests.support import eventually, listening, program
 
 # It has no STUN, TURN or ICE module loaded, and no name to look up.
