@@ -4,9 +4,7 @@ import bisect
 import math
 from collections import deque
 
-import numpy as np
-
-from portero.codecs.audio import FRAME, Audio, Decibels
+from portero.codecs.audio import Audio, Decibels
 
 _ABOVE_NOISE: Decibels = 8
 _QUIETEST: Decibels = -66
@@ -23,12 +21,10 @@ _RISE_FRAMES = 8
 _NEAR: Decibels = 13  # a caller's weak digits come so near their peak
 _NEAR_OVER_TALK: Decibels = 8
 
-_MEAN = np.full(FRAME, 1 / FRAME, np.float32)  # a product is four times as fast as `mean`
-
 
 def level(frame: Audio) -> Decibels:
-    mean = float(frame.dot(_MEAN))
-    return 10 * math.log10(max(float(frame.dot(frame)) / FRAME - mean * mean, 1e-10))
+    mean = float(frame.sum()) / len(frame)
+    return 10 * math.log10(max(float(frame.dot(frame)) / len(frame) - mean * mean, 1e-10))
 
 
 class _Recent:
