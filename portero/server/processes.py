@@ -8,6 +8,7 @@ import gc
 import logging
 import os
 import pickle
+import resource
 import signal
 import socket
 import threading
@@ -57,6 +58,8 @@ class CallProcesses:
         self._processes: list[_Process] = []
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._template, theirs = socket.socketpair()
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)  # each call needs two
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         gc.freeze()  # or a collection would copy every shared page
         with theirs:
             if not (pid := os.fork()):

@@ -23,7 +23,7 @@ import pjsua2 as pj
 
 from portero import ipc
 from portero.codecs import bcg729
-from portero.errors import PorteroError
+from portero.errors import PorteroError, described
 from portero.ivr.lines.sip import endpoint, invite
 from portero.ivr.lines.sip.confinement import confine
 from portero.ivr.lines.sip.leg import Leg, with_headers
@@ -188,15 +188,15 @@ def _status(code: int) -> Any:
 
 
 def _work(server: socket.socket) -> NoReturn:
-    with suppress(OSError):
+    try:
         ipc.send(server, Kind.STARTED, b"%d" % os.getpid())
-        config = WorkerConfig(**json.loads(ipc.receive(server).payload))
-        try:
-            worker = Worker(server, config)
-            worker.run()
-        except pj.Error as error:
-            ipc.send(server, Kind.LOG, error.reason.encode())
-    os._exit(0)  # pjsua2's own teardown can hang or crash
+        worker = Worker(server, WorkerConfig(**json.loads(ipc.receive(server).payload)))
+        worker.run()
+    except Exception as error:
+        reason = error.reason if isinstance(error, pj.Error) else described(error)
+        ipc.send(server, Kind.LOG, reason.encode())
+    finally:
+        os._exit(0)  # pjsua2's own teardown can hang or crash
 
 
 def main(sockets: list[socket.socket]) -> None:
@@ -209,7 +209,7 @@ def main(sockets: list[socket.socket]) -> None:
         with sockets.pop() as server:
             if not os.fork():
                 sockets.clear()
-                _work(server)
+                _work(server.dup())  # to a descriptor that is low enough for `select`
     with suppress(ChildProcessError):
         while True:
             os.wait()
