@@ -265,6 +265,7 @@ def test_a_websocket_can_have_tls(engines, tls):
         trusting = ssl.create_default_context(cafile=tls["certificate"])
         with App(server, server.api.start()["id"], scheme="wss", ssl=trusting) as peer:
             peer.wait_for_prompt()
+            assert not peer.socket.socket.session.has_ticket
 
 
 @pytest.mark.parametrize(

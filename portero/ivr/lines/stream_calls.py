@@ -73,4 +73,5 @@ class StreamCalls:
 def _tls_context(tls: Tls) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.load_cert_chain(tls.certificate, tls.key)
+    context.num_tickets = 0  # no other process could read one, and some clients hang on them
     return context
