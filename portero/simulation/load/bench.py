@@ -1,5 +1,6 @@
 """Load and latency: whole verifications, against a real `portero serve` on loopback."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -105,6 +106,7 @@ def _site(
         with (server := TemporaryServer(Path(home), lines, calls, cores)).running():
             every = os.sched_getaffinity(0)
             os.sched_setaffinity(0, every - {*server.cores} or every)
+            gc.freeze()  # or a full collection would stop all the callers
             yield runner, repository, server
 
 
