@@ -29,10 +29,10 @@ def tone(key: str, seconds: Seconds = 0.1) -> Audio:
 
 def key_in(frame: Audio) -> str | None:
     """The key whose two tones fill this frame, if any."""
-    energy = float(frame @ frame)
+    energy = float(frame.dot(frame))
     if energy < _QUIETEST:
         return None
-    shares = (np.abs(_PROBES @ frame) ** 2 / energy).tolist()
+    shares = [abs(each) ** 2 / energy for each in _PROBES.dot(frame).tolist()]
     low, high = max(shares[:4]), max(shares[4:])
     if low + high < _PURITY or max(low, high) > _TWIST * min(low, high):
         return None

@@ -29,7 +29,7 @@ from portero.server.metrics import Tally
 
 log = logging.getLogger(__name__)
 
-BEHIND: Seconds = 0.3
+BEHIND: Seconds = 0.5
 """A call that has not read its line for so long is waiting for a core, or for the store."""
 
 

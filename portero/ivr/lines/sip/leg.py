@@ -18,6 +18,7 @@ from portero.ivr.lines.sip.wheel import IS_WHEEL
 from portero.ivr.lines.sip.wire import Kind
 
 _ASK_AFTER, _GIVE_UP_AFTER = 10, 18  # seconds without a sign of life
+_WATCH_EVERY = 0.3  # seconds, once the kernel keeps other senders out
 # Frames that are passed on together, since waking the server costs more than they do.
 _BATCH, _BATCH_IN_A_PROMPT = 2, 6
 
@@ -35,7 +36,7 @@ class Leg(pj.Call):
         self.port, self.server, self._on_answer = port, CallSocket(sock), on_answer
         self.started = self.ended = self.abandoned = False
         self._negotiated = self._held = self._asked = False
-        self._alive = self._checked = time.monotonic()
+        self._alive = self._checked = self._watched = time.monotonic()
         self._stream = self._packets = 0
         self._source_filter: RtpSourceFilter | None = None
         port.playing.clear()
@@ -71,7 +72,10 @@ class Leg(pj.Call):
         server.audio += port.take_frame()
         prompting = len(port.playing) > _BATCH_IN_A_PROMPT * FRAME_BYTES and not port.keys
         if len(server.audio) >= (_BATCH_IN_A_PROMPT if prompting else _BATCH) * FRAME_BYTES:
-            self._watch(time.monotonic())
+            is_filtered = self._source_filter and self._source_filter.only_sender
+            if (now := time.monotonic()) > self._watched + _WATCH_EVERY or not is_filtered:
+                self._watched = now
+                self._watch(now)
             self._flush()
 
     def end(self, why: str = "") -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import pjsua2 as pj
 
 from portero.ivr.lines.sip.wheel.keys import KeyTap
-from portero.ivr.lines.sip.wheel.vectors import overwritten, to_bytes
+from portero.ivr.lines.sip.wheel.vectors import Vector, audio_of
 from portero.ivr.lines.sip.wire import Kind
 
 FRAME_BYTES = 320
@@ -21,19 +21,19 @@ class Port(pj.AudioMediaPort):
         self.playing = bytearray()
         self.keys: list[tuple[Kind, str]] = []
         self.key_tap = KeyTap(lambda key: self.keys.append((Kind.KEY, key)))
-        self._heard, self._sent = b"", pj.ByteVector(_SILENCE)
+        self._heard, self._sent = b"", Vector(FRAME_BYTES)
         form = pj.MediaFormatAudio()
         form.init(pj.PJMEDIA_FORMAT_L16, 8000, 1, 20_000, 16)
         self.createPort("line", form)
 
     def onFrameRequested(self, frame: Any) -> None:
         if self.playing:  # otherwise pjsua2 sends silence
-            pcm = bytes(self.playing[:FRAME_BYTES]).ljust(FRAME_BYTES, b"\0")
+            pcm = self.playing[:FRAME_BYTES].ljust(FRAME_BYTES, b"\0")
             del self.playing[:FRAME_BYTES]
-            frame.type, frame.buf = _AUDIO, overwritten(self._sent, pcm)
+            frame.type, frame.buf = _AUDIO, self._sent.holding(pcm)
 
     def onFrameReceived(self, frame: Any) -> None:
-        self._heard = to_bytes(frame.buf)
+        self._heard = audio_of(frame)
 
     def take_frame(self) -> bytes:
         """Silence if the last tick brought none, as on hold."""

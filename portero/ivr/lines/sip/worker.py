@@ -35,6 +35,7 @@ from portero.ivr.lines.sip.worker_config import WorkerConfig
 
 _TICK = 0.02  # seconds
 _MOST_BEHIND = 0.5  # after a longer stall, the frames that were missed are not made up
+_FULL_POLL = 8  # events: pjsua2 takes 16 at a time, so after fewer than this none is left
 _MOST_POLLS = 20  # in one tick, so that a flood of packets cannot stop the audio
 
 
@@ -102,7 +103,7 @@ class Worker(pj.Account):
 
     def _tick(self) -> None:
         for _ in range(_MOST_POLLS):
-            if self._endpoint.libHandleEvents(0) <= 0:
+            if self._endpoint.libHandleEvents(0) < _FULL_POLL:
                 break
         self._run_commands()
         self._conference.tick()

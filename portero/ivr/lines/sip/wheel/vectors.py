@@ -7,25 +7,28 @@ import pjsua2 as pj
 
 from portero.ivr.lines.sip.wheel import IS_WHEEL
 
+_Bounds = ctypes.c_size_t * 2  # a std::vector begins with the addresses of its data's two ends
+_VECTOR_AT = 8  # in a MediaFrame, after its type
 
-def to_bytes(vector: Any) -> bytes:
+
+def audio_of(frame: Any) -> bytes:
     if not IS_WHEEL:
-        return bytes(vector)
-    start, end = _bounds(vector)
+        return bytes(frame.buf)
+    start, end = _Bounds.from_address(int(frame.this) + _VECTOR_AT)
     return ctypes.string_at(start, end - start)
 
 
-def overwritten(vector: Any, data: bytes) -> Any:
-    """A ByteVector of these bytes. The given one has their length, and may be used for it."""
-    if not IS_WHEEL:
-        return pj.ByteVector(data)
-    ctypes.memmove(_bounds(vector)[0], data, len(data))
-    return vector
+class Vector:
+    """Of a fixed size."""
 
+    def __init__(self, size: int) -> None:
+        self._vector = pj.ByteVector(bytes(size))
+        if IS_WHEEL:
+            start, _ = _Bounds.from_address(int(self._vector.this))
+            self._data = memoryview((ctypes.c_char * size).from_address(start)).cast("B")
 
-_Bounds = ctypes.c_size_t * 2
-
-
-def _bounds(vector: Any) -> Any:
-    """A std::vector begins with the addresses of its data's two ends."""
-    return _Bounds.from_address(int(vector.this))
+    def holding(self, data: bytearray) -> Any:
+        if not IS_WHEEL:
+            return pj.ByteVector(bytes(data))
+        self._data[:] = data
+        return self._vector
