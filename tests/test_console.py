@@ -3,6 +3,7 @@
 import csv
 import socket
 import threading
+from contextlib import contextmanager
 
 import pytest
 import uvicorn
@@ -65,11 +66,29 @@ def type_in(page, first, *texts):
     expect(page.get_by_label(first)).to_be_focused()
     for count, text in enumerate(texts, 1):
         page.keyboard.insert_text(text)
-        page.keyboard.press("Tab" if count < len(texts) else "Enter")
+        if count < len(texts):
+            page.keyboard.press("Tab")
+    with next_page(page):
+        page.keyboard.press("Enter")
 
 
 def press(page, name, role="button"):
-    page.get_by_role(role, name=name).first.press("Enter")
+    with next_page(page):
+        page.get_by_role(role, name=name).first.press("Enter")
+
+
+def download(page, name):
+    with page.expect_download() as coming:
+        page.get_by_role("button", name=name).press("Enter")
+    return coming.value.path().read_text().splitlines()
+
+
+@contextmanager
+def next_page(page):
+    """Waits until it is drawn, as a person does. Only then has it placed the focus."""
+    with page.expect_navigation():
+        yield
+    page.evaluate("() => new Promise(requestAnimationFrame)")
 
 
 def shows(page, text):
@@ -118,7 +137,8 @@ def test_an_analyst_follows_one_number_across_accounts_and_stops_it(page, reposi
     page.get_by_placeholder("Why").fill("case 2041")
     press(page, f"List {voice}")
     shows(page, "The voice is listed.")
-    page.locator(f"a[href$='{call}']").press("Enter")
+    with next_page(page):
+        page.locator(f"a[href$='{call}']").press("Enter")
     shows(page, "Please say your PIN.")
     press(page, "1001", "link")
     page.get_by_text("Suspend the account", exact=True).press("Enter")
@@ -145,9 +165,7 @@ def test_an_auditor_finds_a_call_and_exports_its_account_but_can_change_nothing(
     shows(page, "With consent")
     expect(page.locator("main button")).to_have_count(0)
     press(page, "Export its trail", "link")
-    with page.expect_download() as download:
-        press(page, "Download")
-    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    rows = list(csv.DictReader(download(page, "Download")))
     assert [row["event"] for row in rows if row["consent"]] == ["enrolled"]
 
 
@@ -156,20 +174,21 @@ def test_a_new_administrator_chooses_a_password_imports_erases_and_revokes(page,
     sign_in(page, "admin", temporary)
     type_in(page, "Present password", temporary, PASSWORD, PASSWORD)
     shows(page, "Your password is changed")
-    page.goto("import")
+    with next_page(page):
+        page.goto("import")
     file = {"name": "a.csv", "mimeType": "text/csv", "buffer": b"Acct No,Town\n1002,=1+1\n"}
     page.get_by_label("File").set_input_files(file)
-    with page.expect_download() as download:
-        press(page, "Import, and download")
-    [_, (number, code, town)] = csv.reader(download.value.path().read_text().splitlines())
+    [_, (number, code, town)] = csv.reader(download(page, "Import, and download"))
     assert (repository.existing(number).code.secret.matches(code), town) == (True, "'=1+1")
-    page.goto("accounts/1001")
+    with next_page(page):
+        page.goto("accounts/1001")
     page.get_by_text("Erase the account").press("Enter")
     page.get_by_label("Type its number").fill("1001")
     press(page, "Erase for good")
     shows(page, "The account is erased.")
     assert repository.existing("1001").is_blank
-    page.goto("operators")
+    with next_page(page):
+        page.goto("operators")
     page.get_by_label("Name").fill("ivr")
     page.get_by_label("Kind").select_option("token")
     page.get_by_label("Role").select_option("service")
