@@ -111,7 +111,7 @@ def test_the_models_folder_comes_before_the_hub(hub, tmp_path, monkeypatch):
 
 
 def test_an_interrupted_conversion_is_done_again(engines, tmp_path, monkeypatch):
-    whole, source = (cache() / whisper.GRAPH).read_bytes(), whisper.MODEL.fetch()
+    whole, source = (cache() / whisper.GRAPH).stat().st_size, whisper.MODEL.fetch()
     (tmp_path / source.name).symlink_to(source)
     monkeypatch.setenv("PORTERO_MODELS", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -121,7 +121,7 @@ def test_an_interrupted_conversion_is_done_again(engines, tmp_path, monkeypatch)
             whisper.Encoder()
     assert not (cache() / whisper.GRAPH).exists()
     whisper.Encoder()
-    assert (cache() / whisper.GRAPH).read_bytes() == whole
+    assert (cache() / whisper.GRAPH).stat().st_size == whole  # its last bits vary with BLAS
 
 
 def test_half_a_copy_of_whisper_is_refused(tmp_path, monkeypatch):
