@@ -34,6 +34,9 @@ class SqliteStore:
                 path.parent.mkdir(0o700, parents=True, exist_ok=True)
                 if not path.exists():
                     path.touch(0o600)
+                if not path.stat().st_size:
+                    # A process that still has a lost database open would share its index with us.
+                    path.with_name(f"{path.name}-shm").unlink(missing_ok=True)
             self._db = sqlite3.connect(path or ":memory:", timeout=_WAIT, check_same_thread=False)
             self._db.executescript(_SET_UP)
             self._inode = path.stat().st_ino if path else 0
