@@ -20,7 +20,6 @@ import numpy as np
 import soxr
 
 from portero import Conversation, Portero
-from portero.accounts.account import Account
 from portero.accounts.call_accounts import FINGERPRINTS
 from portero.accounts.repository import AccountRepository
 from portero.auth import cohort
@@ -30,6 +29,7 @@ from portero.engines.freshness import Fingerprinter
 from portero.engines.speaker import campp
 from portero.engines.speaker.verifier import SpeakerVerifier
 from portero.evaluation.manifest import read_corpus
+from portero.simulation.load.temporary_site import with_enrolment
 from training import reuse
 
 PIN, ROUNDS = "402871", 15
@@ -70,10 +70,12 @@ class Bench:
         others = [read(each.path) for each in read_corpus(self._root / "strangers")[: cohort.SIZE]]
         history = [Fingerprinter(each[: 3 * RATE]).fingerprint() for each in others[:FINGERPRINTS]]
         owners = list(repository.accounts())
-        accounts = [_with(each, fingerprints=tuple(history)) for each in owners]
+        accounts = [with_enrolment(each, fingerprints=tuple(history)) for each in owners]
         for number, audio in enumerate(others, 1000):
             voiceprint = verifier.enrol(verifier.measure(audio)).dump()
-            accounts.append(_with(accounts[0].but(number=str(number)), voiceprint=voiceprint))
+            accounts.append(
+                with_enrolment(accounts[0].but(number=str(number)), voiceprint=voiceprint)
+            )
         repository.copy_in(accounts)
 
     def _say(self, digits: str, speaker: str) -> Audio:
@@ -84,11 +86,6 @@ class Bench:
             self._takes[speaker, digit] += 1
             words.append(read(self._root / "fsdd" / speaker / f"{digit}_{speaker}_{take}.flac"))
         return reuse.through("ulaw", reuse.spliced(words, self._rng))
-
-
-def _with(account: Account, **changes: object) -> Account:
-    assert account.enrolment
-    return account.but(enrolment=account.enrolment.but(**changes))
 
 
 def peers() -> dict[str, Peer]:

@@ -54,7 +54,7 @@ def fill(runner: AudioRunner, home: Path, callers: int) -> AccountRepository:
     owner = runner.repository.existing("1")
     spoken = (runner.splicer(f"{each:05}", "alto") for each in range(1234, 99_999, 811))
     history = [Fingerprinter(each).fingerprint() for each in itertools.islice(spoken, FINGERPRINTS)]
-    runner.repository.copy_in([_with(owner, fingerprints=tuple(history))])
+    runner.repository.copy_in([with_enrolment(owner, fingerprints=tuple(history))])
     repository = copies(runner.repository, home, callers)
     repository.copy_in([*_other_voices(owner)])
     return repository
@@ -72,10 +72,10 @@ def _other_voices(like: Account) -> Iterator[Account]:
     for index in range(cohort.SIZE):
         takes = {name: each[index][None] for name, each in voices.items()}
         other = replace(own, occasions=(replace(own.occasions[0], takes=takes),), copies={})
-        yield _with(like.but(number=str(2 + index)), voiceprint=other.dump())
+        yield with_enrolment(like.but(number=str(2 + index)), voiceprint=other.dump())
 
 
-def _with(account: Account, **changes: object) -> Account:
+def with_enrolment(account: Account, **changes: object) -> Account:
     assert account.enrolment
     return account.but(enrolment=account.enrolment.but(**changes))
 
